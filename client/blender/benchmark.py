@@ -78,12 +78,17 @@ def report(what: str, samples: list[float]) -> None:
     print(f"{what}: median {median * 1000:.2f} ms, 99th percentile {slow * 1000:.2f} ms")
 
 
-def measure(server: Server, objects: int) -> None:
-    colleague = Colleague(server, "benchmark")
-    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
+def time_undos(moved: bpy.types.Object, then: Callable[[], object] = lambda: None) -> list[float]:
+    for _ in range(ROUNDS):
+        moved.location.x += 1
+        artist.step()
+    return [seconds(bpy.ops.ed.undo) + seconds(then) for _ in range(ROUNDS)]
+
+
+def measure(colleague: Colleague, link: str, objects: int) -> None:
     make_level(colleague, link, objects)
     file = str(Path(HOME.name) / "level.glb")
-    server.run(colleague.token, "export", "benchmark", "-o", file)
+    colleague.server.run(colleague.token, "export", "benchmark", "-o", file)
     imported = min(load(lambda: bpy.ops.import_scene.gltf(filepath=file, loglevel=40)) for _ in range(ROUNDS))
     joined = min(load(lambda: artist.join(link)) for _ in range(ROUNDS))
     assert len(bpy.context.scene.objects) == objects
@@ -104,10 +109,7 @@ def measure(server: Server, objects: int) -> None:
     assert colleague.revision == revision + len(moves)
     report("sending one move", moves)
 
-    for _ in range(ROUNDS):
-        prop.location.x += 1
-        artist.step()
-    report("undo, Blender's own part included", [seconds(bpy.ops.ed.undo) for _ in range(ROUNDS)])
+    report("undo, Blender's own part included", time_undos(prop))
 
 
 def follow(what: str, start: Callable[[], object], revision: int) -> None:
@@ -120,9 +122,7 @@ def follow(what: str, start: Callable[[], object], revision: int) -> None:
     print(f"{what}: {time.perf_counter() - started:.2f} s, longest tick {max(ticks) * 1000:.0f} ms")
 
 
-def measure_world(server: Server) -> None:
-    colleague = Colleague(server, "benchmark")
-    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
+def measure_world(colleague: Colleague, link: str) -> None:
     make_level(colleague, link, KINDS_OF_PROP)
     meshes = sorted(id for id, it in colleague.objects.items() if it["kind"] == "mesh")
     terrain = colleague.add("terrain", columns=4097, rows=4097)
@@ -147,17 +147,11 @@ def measure_world(server: Server) -> None:
     for _ in range(ROUNDS):
         follow("a stroke", lambda: stroke(20, tool="raise"), colleague.revision + 1)
     prop = artist.block(colleague.find("Sphere")["id"])
-    for _ in range(ROUNDS):
-        prop.location.x += 1
-        artist.step()
-    report(
-        "undo, until all is shown", [seconds(bpy.ops.ed.undo) + seconds(artist.sync) for _ in range(ROUNDS)]
-    )
+    report("undo, until all is shown", time_undos(prop, then=artist.sync))
 
 
-def measure_generated(server: Server) -> None:
+def measure_generated(link: str) -> None:
     """A thousand objects with two modifiers each, and one with 10,000 instances."""
-    link = f"{server.url}/#token={server.invite('Ada')}&level=benchmark"
     artist.open_blender()
     fences = [scenes.add_fence()]
     fences[0].modifiers.new("Round", "BEVEL")
@@ -187,22 +181,21 @@ def measure_generated(server: Server) -> None:
         line.inputs["Offset"].default_value[1] += 1
         changes.append(sent())
     report("sending 10,000 moved instances", changes)
-    for _ in range(ROUNDS):
-        fence.location.x += 1
-        artist.step()
-    report("undo, Blender's own part included", [seconds(bpy.ops.ed.undo) for _ in range(ROUNDS)])
+    report("undo, Blender's own part included", time_undos(fence))
 
 
 if __name__ == "__main__":
     setdress.register()
     running = Server(Path(HOME.name))
     try:
+        colleague = Colleague(running, "benchmark")
+        link = f"{running.url}/#token={running.invite('Ada')}&level=benchmark"
         if sys.argv[1:] == ["world"]:
-            measure_world(running)
+            measure_world(colleague, link)
         elif sys.argv[1:] == ["generated"]:
-            measure_generated(running)
+            measure_generated(link)
         else:
-            measure(running, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+            measure(colleague, link, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         failed = True

@@ -53,7 +53,7 @@ def encode(geometry: Geometry) -> bytes:
     return b"".join([*parts, struct.pack("<II", 0, 1), _counted(indices.tobytes())])
 
 
-class _Reader:
+class _GeometryReader:
     def __init__(self, blob: bytes) -> None:
         self.blob, self.offset = memoryview(blob), len(HEADER)
 
@@ -82,7 +82,7 @@ class _Reader:
 def decode(blob: bytes) -> Geometry:
     if not blob.startswith(HEADER):
         raise GeometryError("its geometry is not in a form that this version reads")
-    reader = _Reader(blob)
+    reader = _GeometryReader(blob)
     try:
         mode, attributes = reader.word(), reader.attributes()
         targets = [reader.attributes() for _ in range(reader.word())]

@@ -46,12 +46,12 @@ def blender(caplog: pytest.LogCaptureFixture) -> Iterator[None]:
     yield
     runtime.leave()
     setdress.unregister()
-    assert not [record for record in caplog.get_records("call") if record.exc_info]
+    assert not [it for phase in ("setup", "call") for it in caplog.get_records(phase) if it.exc_info]
 
 
 @pytest.fixture
 def proxy(server: Server) -> Iterator[Proxy]:
-    proxy = Proxy(server)
+    proxy = Proxy(server, lambda: artist.until(lambda: not artist.session().is_live))
     yield proxy
     proxy.close()
 
@@ -71,6 +71,12 @@ def bo(newcomer: Colleague) -> Colleague:
 @pytest.fixture
 def link(server: Server, proxy: Proxy, newcomer: Colleague) -> str:
     return f"{proxy.url}/#token={server.invite('Ada')}&level={newcomer.level}"
+
+
+@pytest.fixture
+def joined(bo: Colleague, link: str) -> None:
+    """This Blender is in Bo's level, which is still empty."""
+    artist.join(link)
 
 
 @pytest.fixture

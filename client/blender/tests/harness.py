@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -99,10 +100,10 @@ class Server:
 
 
 class Proxy:
-    """Carries connections to a server."""
+    """Carries connections to a server. `wait_for_client` returns once the client has noticed a lost link."""
 
-    def __init__(self, server: Server) -> None:
-        self.server, self.is_disconnected = server, False
+    def __init__(self, server: Server, wait_for_client: Callable[[], None]) -> None:
+        self.server, self.wait_for_client, self.is_disconnected = server, wait_for_client, False
         # With this the server hears all, and its answers are lost.
         self.drops_answers = False
         self._sockets: list[socket.socket] = []
@@ -135,6 +136,10 @@ class Proxy:
             sink.shutdown(socket.SHUT_RDWR)
 
     def disconnect(self) -> None:
+        self._cut()
+        self.wait_for_client()
+
+    def _cut(self) -> None:
         self.is_disconnected = True
         # Not closed yet, since other threads are still using them.
         for end in list(self._sockets):
@@ -145,7 +150,7 @@ class Proxy:
         self.is_disconnected = self.drops_answers = False
 
     def close(self) -> None:
-        self.disconnect()
+        self._cut()
         with self._listener, contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         for end in self._sockets:

@@ -30,8 +30,7 @@ def hidden(bo: Colleague) -> list[str]:
 
 
 @pytest.mark.parametrize("switch", ["hide_viewport", "hide_render", "exclude"])
-def test_objects_in_a_disabled_collection_are_hidden(bo: Colleague, link: str, switch: str) -> None:
-    join(link)
+def test_objects_in_a_disabled_collection_are_hidden(bo: Colleague, joined: None, switch: str) -> None:
     outer = add_collection("Outer", add_cube("Draft"), both := add_cube("Both"))
     add_collection("Inner", add_cube("Nested"), parent=outer)
     add_collection("Other").objects.link(both)
@@ -44,8 +43,9 @@ def test_objects_in_a_disabled_collection_are_hidden(bo: Colleague, link: str, s
         assert bo.label == f"{'Hide' if is_off else 'Show'} 2 objects"
 
 
-def test_a_shown_object_stays_shown_below_a_parent_in_a_disabled_collection(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_shown_object_stays_shown_below_a_parent_in_a_disabled_collection(
+    bo: Colleague, joined: None
+) -> None:
     rig, lamp = add_cube("Rig"), add_cube("Lamp")
     add_collection("Rigs", rig).hide_render = True
     assert hidden(bo) == ["Rig"]
@@ -54,8 +54,7 @@ def test_a_shown_object_stays_shown_below_a_parent_in_a_disabled_collection(bo: 
     assert (len(Drawn(bo).triangles), lamp.visible_get()) == (12, True)
 
 
-def test_a_disabled_collection_inside_an_instanced_one_is_hidden_there(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_disabled_collection_inside_an_instanced_one_is_hidden_there(bo: Colleague, joined: None) -> None:
     kit = add_collection("Kit", add_cube("Wall"))
     add_collection("Guides", add_cube("Guide"), parent=kit).hide_render = True
     bpy.context.view_layer.layer_collection.children["Kit"].exclude = True
@@ -65,9 +64,8 @@ def test_a_disabled_collection_inside_an_instanced_one_is_hidden_there(bo: Colle
 
 @pytest.mark.parametrize("slot", ["DATA", "OBJECT", "modified"])
 def test_a_colour_attribute_is_sent_only_while_the_material_uses_it(
-    bo: Colleague, link: str, slot: str
+    bo: Colleague, joined: None, slot: str
 ) -> None:
-    join(link)
     cube, (material, surface) = add_cube(), add_material("Red")
     cube.data.materials.append(None)
     cube.material_slots[0].link = "OBJECT" if slot == "OBJECT" else "DATA"
@@ -117,8 +115,7 @@ def test_colours_that_came_from_the_level_outlive_an_edit(
     assert bo.objects[mesh]["geometry"] != [triangle]
 
 
-def test_a_texture_uses_the_uv_map_that_it_does_in_a_render(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_texture_uses_the_uv_map_that_it_does_in_a_render(bo: Colleague, joined: None) -> None:
     cubes, (material, surface) = [add_cube(), add_cube()], add_material("Brick")
     places = {"Bake": (0.125, 0.5), "Paint": (0.25, 0.5), "Detail": (0.75, 0.5)}
     for cube, order in zip(cubes, (1, -1), strict=True):
@@ -144,8 +141,7 @@ def test_a_texture_uses_the_uv_map_that_it_does_in_a_render(bo: Colleague, link:
     assert {it.name: it.uv[0].vector[:] for it in cubes[0].data.uv_layers} == places
 
 
-def test_emission_and_diffuse_shaders_arrive_and_stay_as_they_are(bo: Colleague, link: str) -> None:
-    join(link)
+def test_emission_and_diffuse_shaders_arrive_and_stay_as_they_are(bo: Colleague, joined: None) -> None:
     material = add_material("Sign")[0]
     add_cube().data.materials.append(material)
     output = material.node_tree.nodes["Material Output"].inputs[0]
@@ -160,9 +156,8 @@ def test_emission_and_diffuse_shaders_arrive_and_stay_as_they_are(bo: Colleague,
 
 
 def test_a_node_group_is_read_with_each_materials_own_inputs_and_never_written(
-    bo: Colleague, link: str
+    bo: Colleague, joined: None
 ) -> None:
-    join(link)
     cube, (material, _) = add_cube(), add_material("Paint")
     cube.data.materials.append(material)
     paint(cube.data, "Shade", (0.5, 0.5, 0.5, 1))
@@ -181,8 +176,7 @@ def test_a_node_group_is_read_with_each_materials_own_inputs_and_never_written(
 
 
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="lights have no temperature")
-def test_a_lights_temperature_and_exposure_arrive(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_lights_temperature_and_exposure_arrive(bo: Colleague, joined: None) -> None:
     bpy.ops.object.light_add(type="SUN")
     sun = bpy.context.object.data
     sun.energy, sun.exposure, sun.use_temperature, sun.temperature = 1, 1, True, 2000
@@ -259,8 +253,7 @@ def test_separate_images_are_packed_into_the_channels_of_one_texture(
     assert (texel("metallic_roughness"), notes()) == ([255, 102, 255, 255], "")
 
 
-def test_looking_at_another_scene_leaves_a_cycles_light_alone(bo: Colleague, link: str) -> None:
-    join(link)
+def test_looking_at_another_scene_leaves_a_cycles_light_alone(bo: Colleague, joined: None) -> None:
     bpy.context.scene.render.engine = "CYCLES"
     bpy.ops.object.light_add(type="SUN")
     sun = bpy.context.object.data

@@ -57,8 +57,9 @@ def test_a_mesh_edit_goes_up_on_leaving_edit_mode(bo: Colleague, link: str) -> N
 
 
 @pytest.mark.parametrize("both_changed", [False, True])
-def test_a_change_to_a_mesh_that_is_being_edited_waits(bo: Colleague, link: str, both_changed: bool) -> None:
-    join(link)
+def test_a_change_to_a_mesh_that_is_being_edited_waits(
+    bo: Colleague, joined: None, both_changed: bool
+) -> None:
     cube = add_cube()
     sync()
     mesh = bo.find("Cube", "mesh")["id"]
@@ -131,8 +132,7 @@ def test_a_skinned_mesh_is_never_overwritten_by_one_without_its_weights(bo: Coll
     assert "Fox: Edits to its shape are not shared: its WEIGHTS_0 would be lost" in notes()
 
 
-def test_shape_keys_are_kept_in_a_copy_when_new_geometry_arrives(bo: Colleague, link: str) -> None:
-    join(link)
+def test_shape_keys_are_kept_in_a_copy_when_new_geometry_arrives(bo: Colleague, joined: None) -> None:
     cube = add_cube()
     cube.shape_key_add(name="Basis")
     sync()
@@ -143,8 +143,7 @@ def test_shape_keys_are_kept_in_a_copy_when_new_geometry_arrives(bo: Colleague, 
     assert "what only you had is in the mesh Cube (before update)" in notes()
 
 
-def test_principled_values_and_slots_go_both_ways(bo: Colleague, link: str) -> None:
-    join(link)
+def test_principled_values_and_slots_go_both_ways(bo: Colleague, joined: None) -> None:
     cube, (oak, surface) = add_cube(), add_material("Oak")
     cube.data.materials.append(oak)
     sync()
@@ -229,8 +228,7 @@ def test_every_textured_field_reads_back_as_it_was_written(bo: Colleague, link: 
     assert not [name for name in shown if name.endswith("_texture")]
 
 
-def test_a_procedural_tree_is_named_and_never_destroyed(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_procedural_tree_is_named_and_never_destroyed(bo: Colleague, joined: None) -> None:
     material, surface = add_material("Marble")
     add_cube().data.materials.append(material)
     noise = material.node_tree.nodes.new("ShaderNodeTexNoise")

@@ -90,17 +90,15 @@ def assign(file: Path, data: bytes) -> bpy.types.Image:
     return image
 
 
-def test_a_dds_goes_up_as_a_png(bo: Colleague, link: str, tmp_path: Path) -> None:
-    join(link)
+def test_a_dds_goes_up_as_a_png(bo: Colleague, joined: None, tmp_path: Path) -> None:
     assign(tmp_path / "brick.dds", DDS)
     assert bo.blob(bo.find("brick.dds", "texture")["image"]) == RED
 
 
 @pytest.mark.parametrize(("name", "data"), [("brick.avif", AVIF), ("brick.png", RED[:-20])])
 def test_an_image_that_blender_cannot_read_is_named_and_holds_up_nothing(
-    bo: Colleague, link: str, tmp_path: Path, name: str, data: bytes
+    bo: Colleague, joined: None, tmp_path: Path, name: str, data: bytes
 ) -> None:
-    join(link)
     image = assign(tmp_path / name, data)
     if data == AVIF and image.size[0]:
         assert bo.blob(bo.find(name, "texture")["image"]).startswith(image_file.PNG)

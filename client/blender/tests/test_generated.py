@@ -53,8 +53,9 @@ def drawn_here() -> int:
     return sum(len(it.data.loop_triangles) for it in shown if it.type == "MESH")
 
 
-def test_a_fence_of_twelve_posts_arrives_as_twelve_and_follows_its_modifier(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_fence_of_twelve_posts_arrives_as_twelve_and_follows_its_modifier(
+    bo: Colleague, joined: None
+) -> None:
     fence = add_fence()
     assert (triangles(bo), bo.label, notes()) == (12 * CUBE, "Add Fence", "")
     mesh = bo.find("Fence", "mesh")["id"]
@@ -70,9 +71,8 @@ def test_a_fence_of_twelve_posts_arrives_as_twelve_and_follows_its_modifier(bo: 
 
 
 def test_undo_redo_reconnecting_and_reopening_never_apply_a_modifier_twice(
-    bo: Colleague, link: str, proxy: Proxy, tmp_path: Path
+    bo: Colleague, joined: None, proxy: Proxy, tmp_path: Path
 ) -> None:
-    join(link)
     add_cube("Fence")
     step()
     bpy.context.object.modifiers.new("Posts", "ARRAY").count = 12
@@ -86,7 +86,6 @@ def test_undo_redo_reconnecting_and_reopening_never_apply_a_modifier_twice(
         move()
         assert triangles(bo) == posts * CUBE
     proxy.disconnect()
-    until(lambda: not session().is_live)
     bpy.data.objects["Fence"].modifiers[0].count = 7
     save(tmp_path / "level.blend")
     proxy.reconnect()
@@ -99,8 +98,7 @@ def test_undo_redo_reconnecting_and_reopening_never_apply_a_modifier_twice(
     assert (bo.conflicts, session().publisher.overruled(), len(bpy.data.meshes)) == ([], [], 1)
 
 
-def test_a_result_follows_what_it_depends_on_and_outlives_its_deletion(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_result_follows_what_it_depends_on_and_outlives_its_deletion(bo: Colleague, joined: None) -> None:
     wall, cutter = add_cube("Wall"), add_cube("Cutter")
     cutter.location, cutter.hide_render = (5, 1, 1), True
     wall.modifiers.new("Door", "BOOLEAN").object = cutter
@@ -128,9 +126,8 @@ def test_a_colleagues_change_to_the_source_mesh_goes_through_the_modifiers(bo: C
 
 @pytest.mark.parametrize("mine", [True, False])
 def test_a_colleague_who_reshapes_a_result_is_told_and_nothing_is_lost(
-    bo: Colleague, link: str, mine: bool
+    bo: Colleague, joined: None, mine: bool
 ) -> None:
-    join(link)
     fence = add_fence()
     sync()
     node, mesh = bo.find("Fence")["id"], bo.find("Fence", "mesh")["id"]
@@ -149,8 +146,7 @@ def test_a_colleague_who_reshapes_a_result_is_told_and_nothing_is_lost(
     assert (len(block(node).data.vertices), fence.modifiers.keys()) == (8 if mine else 3, ["Posts"])
 
 
-def test_a_new_result_never_overwrites_a_colleagues_version(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_new_result_never_overwrites_a_colleagues_version(bo: Colleague, joined: None) -> None:
     fence = add_fence()
     sync()
     reshaped = [upload_triangle(bo, NORMAL=np.ones((3, 3), np.float32))]
@@ -164,9 +160,8 @@ def test_a_new_result_never_overwrites_a_colleagues_version(bo: Colleague, link:
 
 
 def test_a_colleagues_blender_shows_the_result_and_cannot_flatten_it(
-    bo: Colleague, link: str, other: OtherBlender
+    bo: Colleague, joined: None, other: OtherBlender
 ) -> None:
-    join(link)
     fence = add_fence()
     sync()
     other.run(f"join('{bo.server.url}/#token={bo.token}&level={bo.level}')")
@@ -182,9 +177,8 @@ def test_a_colleagues_blender_shows_the_result_and_cannot_flatten_it(
 
 @pytest.mark.parametrize("change", ["mesh", "undo", "delete"])
 def test_a_colleague_who_takes_a_result_away_leaves_the_modifiers(
-    bo: Colleague, link: str, change: str
+    bo: Colleague, joined: None, change: str
 ) -> None:
-    join(link)
     fence = add_cube("Fence")
     sync()
     fence.modifiers.new("Posts", "ARRAY").count = 12
@@ -204,9 +198,8 @@ def test_a_colleague_who_takes_a_result_away_leaves_the_modifiers(
 
 @pytest.mark.parametrize("has_instances", [False, True])
 def test_a_colleagues_duplicate_shows_the_result_and_keeps_it(
-    bo: Colleague, link: str, has_instances: bool
+    bo: Colleague, joined: None, has_instances: bool
 ) -> None:
-    join(link)
     fence = add_fence(2)
     if has_instances:
         scatter(fence, None, 3, keeps_own=True)
@@ -220,8 +213,7 @@ def test_a_colleagues_duplicate_shows_the_result_and_keeps_it(
     assert not [it for it in bo.objects.values() if "generated_by" in it]
 
 
-def test_a_duplicate_keeps_its_form_when_instances_are_realized(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_duplicate_keeps_its_form_when_instances_are_realized(bo: Colleague, joined: None) -> None:
     tree = scatter(add_cube("Field"), None, 12).id_data
     sync()
     bo.edit({"op": "duplicate", "id": bo.find("Field")["id"]})
@@ -232,8 +224,7 @@ def test_a_duplicate_keeps_its_form_when_instances_are_realized(bo: Colleague, l
     assert triangles(bo) == 24 * CONE
 
 
-def test_an_override_stays_with_its_instance(bo: Colleague, link: str) -> None:
-    join(link)
+def test_an_override_stays_with_its_instance(bo: Colleague, joined: None) -> None:
     line = scatter(add_cube("Field"), None, 4)
     tree, points = line.id_data, line.outputs[0].links[0].to_socket
     identify, remove = (tree.nodes.new(f"GeometryNode{it}") for it in ("SetID", "DeleteGeometry"))
@@ -259,8 +250,7 @@ def test_an_override_stays_with_its_instance(bo: Colleague, link: str) -> None:
 
 
 @pytest.mark.parametrize("way_back", ["ctrl+z", "undo", "restore", "held"])
-def test_instances_go_and_come_back_with_their_object(bo: Colleague, link: str, way_back: str) -> None:
-    join(link)
+def test_instances_go_and_come_back_with_their_object(bo: Colleague, joined: None, way_back: str) -> None:
     scatter(add_cube("Field"), None, 3)
     step()
     sync()
@@ -283,8 +273,7 @@ def test_instances_go_and_come_back_with_their_object(bo: Colleague, link: str, 
     assert triangles(bo) == drawn_here() == 3 * CONE
 
 
-def test_an_animated_result_stays_at_its_frame(bo: Colleague, link: str) -> None:
-    join(link)
+def test_an_animated_result_stays_at_its_frame(bo: Colleague, joined: None) -> None:
     posts = add_fence().modifiers[0]
     for posts.count, frame in ((9, 9), (2, 1)):
         posts.keyframe_insert("count", frame=frame)
@@ -299,9 +288,8 @@ def test_an_animated_result_stays_at_its_frame(bo: Colleague, link: str) -> None
 
 
 def test_a_changed_export_of_a_result_is_held_and_a_copy_is_ordinary(
-    bo: Colleague, link: str, tmp_path: Path
+    bo: Colleague, joined: None, tmp_path: Path
 ) -> None:
-    join(link)
     add_fence()
     sync()
     file = tmp_path / "level.gltf"
@@ -317,8 +305,7 @@ def test_a_changed_export_of_a_result_is_held_and_a_copy_is_ordinary(
     assert "generated_by" not in bo.objects[copy]
 
 
-def test_instances_stay_instances(bo: Colleague, link: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    join(link)
+def test_instances_stay_instances(bo: Colleague, joined: None, monkeypatch: pytest.MonkeyPatch) -> None:
     rock, field = add_cube("Rock"), add_cube("Field")
     rock.hide_render = True
     count = scatter(field, rock, 40).inputs["Count"]
@@ -336,8 +323,7 @@ def test_instances_stay_instances(bo: Colleague, link: str, monkeypatch: pytest.
     assert (triangles(bo), bo.names("prefab"), bo.conflicts) == (CUBE, [], [])
 
 
-def test_a_stretched_instance_of_a_turned_object_keeps_its_shear(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_stretched_instance_of_a_turned_object_keeps_its_shear(bo: Colleague, joined: None) -> None:
     plank = add_cube("Plank")
     plank.rotation_euler.z = 0.7
     kit = add_collection("Kit", plank)
@@ -363,8 +349,7 @@ def test_a_shape_with_a_modifier_is_a_shape_again_without_it(bo: Colleague, link
     assert (bo.objects, list(session().team.messages)) == (before, [])
 
 
-def test_text_shape_keys_and_particles_arrive(bo: Colleague, link: str) -> None:
-    join(link)
+def test_text_shape_keys_and_particles_arrive(bo: Colleague, joined: None) -> None:
     bpy.ops.object.text_add()
     sign = bpy.context.object
     sign.data.materials.append(add_material("Ink")[0])
@@ -388,8 +373,7 @@ def test_text_shape_keys_and_particles_arrive(bo: Colleague, link: str) -> None:
     assert triangles(bo) == 6 * CUBE + 2
 
 
-def test_a_result_waits_for_edit_mode_and_is_kept_while_disabled(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_result_waits_for_edit_mode_and_is_kept_while_disabled(bo: Colleague, joined: None) -> None:
     fence = add_fence(2)
     sync()
     revision = bo.revision
@@ -461,8 +445,7 @@ def add_wall(name: str = "Wall") -> tuple[Block, Block]:
     return wall, cutter
 
 
-def test_instances_are_removed_from_a_prefab_that_a_duplicate_shows_too(bo: Colleague, link: str) -> None:
-    join(link)
+def test_instances_are_removed_from_a_prefab_that_a_duplicate_shows_too(bo: Colleague, joined: None) -> None:
     count = scatter(add_cube("Field"), None, 6).inputs["Count"]
     sync()
     bo.edit({"op": "duplicate", "id": bo.find("Field")["id"]})
@@ -474,8 +457,7 @@ def test_instances_are_removed_from_a_prefab_that_a_duplicate_shows_too(bo: Coll
 
 @pytest.mark.parametrize("made_of", ["Wall", "Cutter"])
 @pytest.mark.parametrize("turn", [0, 0.5])
-def test_making_a_prefab_changes_no_result(bo: Colleague, link: str, made_of: str, turn: float) -> None:
-    join(link)
+def test_making_a_prefab_changes_no_result(bo: Colleague, joined: None, made_of: str, turn: float) -> None:
     add_wall()
     bpy.data.objects[made_of].rotation_euler.z = turn
     cut, geometry = triangles(bo), bo.find("Wall", "mesh")["geometry"]
@@ -486,9 +468,8 @@ def test_making_a_prefab_changes_no_result(bo: Colleague, link: str, made_of: st
 
 
 def test_the_rounding_of_a_bevel_is_no_edit_and_a_moved_uv_is(
-    bo: Colleague, link: str, tmp_path: Path
+    bo: Colleague, joined: None, tmp_path: Path
 ) -> None:
-    join(link)
     add_cube().modifiers.new("Round", "BEVEL").segments = 3
     sync()
     revision = bo.revision
@@ -504,9 +485,8 @@ def test_the_rounding_of_a_bevel_is_no_edit_and_a_moved_uv_is(
 
 @pytest.mark.parametrize("converts", [False, True])
 def test_undoing_apply_after_a_colleagues_edit_keeps_the_source_and_their_mesh(
-    bo: Colleague, link: str, converts: bool
+    bo: Colleague, joined: None, converts: bool
 ) -> None:
-    join(link)
     add_fence(3)
     step()
     bpy.ops.object.convert(target="MESH") if converts else bpy.ops.object.modifier_apply(modifier="Posts")
@@ -521,8 +501,7 @@ def test_undoing_apply_after_a_colleagues_edit_keeps_the_source_and_their_mesh(
     assert (triangles(bo), session().publisher.overruled()) == (3 * CUBE, [])
 
 
-def test_an_undo_sends_no_result_of_what_it_took_back_from_a_colleague(bo: Colleague, link: str) -> None:
-    join(link)
+def test_an_undo_sends_no_result_of_what_it_took_back_from_a_colleague(bo: Colleague, joined: None) -> None:
     add_wall()
     step()
     sync()
@@ -537,8 +516,7 @@ def test_an_undo_sends_no_result_of_what_it_took_back_from_a_colleague(bo: Colle
     assert (bo.revision, bo.find("Wall", "mesh")["geometry"]) == (revision + 1, geometry)
 
 
-def test_a_deleted_source_comes_back_in_its_excluded_collection(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_deleted_source_comes_back_in_its_excluded_collection(bo: Colleague, joined: None) -> None:
     sources = add_collection("Sources", tuft := add_cube("Tuft"))
     scatter(add_cube("Bed"), tuft, 2)
     bpy.context.view_layer.layer_collection.children["Sources"].exclude = True
@@ -556,9 +534,8 @@ def test_a_deleted_source_comes_back_in_its_excluded_collection(bo: Colleague, l
 
 
 def test_a_colleagues_material_reaches_the_source_object(
-    bo: Colleague, link: str, other: OtherBlender
+    bo: Colleague, joined: None, other: OtherBlender
 ) -> None:
-    join(link)
     fence = add_fence()
     fence.data.materials.append(add_material("Wood")[0])
     sync()
@@ -568,8 +545,7 @@ def test_a_colleagues_material_reaches_the_source_object(
     assert (fence.material_slots[0].material.name, session().publisher.overruled()) == ("Red", [])
 
 
-def test_undoing_use_theirs_sends_nothing(bo: Colleague, link: str) -> None:
-    join(link)
+def test_undoing_use_theirs_sends_nothing(bo: Colleague, joined: None) -> None:
     add_fence(2)
     step()
     sync()

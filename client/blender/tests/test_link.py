@@ -102,13 +102,11 @@ def test_a_server_that_never_answers_holds_up_nothing() -> None:
         assert panel.status(session())[0] == "Connecting"
 
 
-def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, proxy: Proxy) -> None:
-    join(link)
+def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, joined: None, proxy: Proxy) -> None:
     revision, proxy.drops_answers = bo.revision, True
     bpy.ops.object.empty_add()
     until(lambda: bo.revision > revision)
     proxy.disconnect()
-    until(lambda: not session().is_live)
     add_cube()
     tick()
     proxy.reconnect()
@@ -117,11 +115,9 @@ def test_an_edit_whose_answer_was_lost_lands_once(bo: Colleague, link: str, prox
 
 
 def test_offline_work_follows_a_rename_and_never_reaches_a_new_level_of_the_old_name(
-    bo: Colleague, link: str, proxy: Proxy
+    bo: Colleague, joined: None, proxy: Proxy
 ) -> None:
-    join(link)
     proxy.disconnect()
-    until(lambda: not session().is_live)
     add_cube()
     tick()
     renamed = Colleague(bo.server, f"{bo.level}-renamed")
@@ -140,7 +136,6 @@ def test_reopening_catches_up_and_sends_the_offline_work(
     )
     join(link)
     proxy.disconnect()
-    until(lambda: not session().is_live)
     add_cube("Unsent")
     save(tmp_path / "level.blend")
     reopen(tmp_path / "level.blend")
@@ -186,9 +181,8 @@ def test_a_file_and_tokens_of_the_first_release_send_their_unsent_edits(tmp_path
 
 
 def test_an_autosave_sends_nothing_of_what_arrived_after_its_link_was_stored(
-    bo: Colleague, link: str, tmp_path: Path
+    bo: Colleague, joined: None, tmp_path: Path
 ) -> None:
-    join(link)
     late = bo.add(name="Late")
     sync()
     # An autosave runs no handler.

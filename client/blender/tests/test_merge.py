@@ -28,7 +28,6 @@ def away(request: pytest.FixtureRequest, proxy: Proxy, tmp_path: Path) -> Away:
     @contextmanager
     def away() -> Iterator[None]:
         proxy.disconnect()
-        until(lambda: not session().is_live)
         if request.param == "found":
             setdress.unregister()
         yield
@@ -285,14 +284,12 @@ def test_undoing_a_parenting_leaves_a_colleagues_later_parent_and_place(bo: Coll
 
 
 def test_an_offline_undo_of_an_add_spares_what_a_colleague_built_on_it(
-    bo: Colleague, link: str, proxy: Proxy
+    bo: Colleague, joined: None, proxy: Proxy
 ) -> None:
-    join(link)
     add_cube("Table")
     step()
     sync()
     proxy.disconnect()
-    until(lambda: not session().is_live)
     bo.add(name="Cup", parent=bo.find("Table")["id"])
     before = bo.objects
     bpy.ops.ed.undo()
@@ -328,7 +325,6 @@ def test_a_child_that_was_moved_after_a_refused_delete_stays_where_it_was_put(
     handle = bo.add(name="Handle", parent=add_lever_and_door(bo))
     join(link)
     proxy.disconnect()
-    until(lambda: not session().is_live)
     delete("Door")
     tick()
     block(handle).location.x = 2
@@ -382,7 +378,6 @@ def test_bringing_back_restores_the_notices_objects_alone(
     sync()
     if not is_online:
         proxy.disconnect()
-        until(lambda: not session().is_live)
     rename = {"op": "update", "id": tree, "set": {"name": "Oak"}}
     revision = bo.edit({"op": "delete", "ids": [rock, weed]}, rename)["revision"]
     proxy.reconnect()

@@ -70,8 +70,7 @@ def test_a_move_sends_that_field_alone_and_nothing_echoes(bo: Colleague, link: s
     assert "visible" not in bo.objects[crate]
 
 
-def test_adding_renaming_parenting_and_deleting_reach_the_level(bo: Colleague, link: str) -> None:
-    join(link)
+def test_adding_renaming_parenting_and_deleting_reach_the_level(bo: Colleague, joined: None) -> None:
     table, cup = add_cube("Table"), add_cube("Cup")
     table.location.x, cup.location.x = 5, 6
     sync()
@@ -112,8 +111,7 @@ def test_a_colleagues_tree_changes_appear(bo: Colleague, link: str) -> None:
     assert bo.revision == revision + 2
 
 
-def test_a_duplicate_is_a_new_object_with_all_that_blender_does_not_show(bo: Colleague, link: str) -> None:
-    join(link)
+def test_a_duplicate_is_a_new_object_with_all_that_blender_does_not_show(bo: Colleague, joined: None) -> None:
     cube = add_cube("Crate")
     sync()
     bo.update(bo.find("Crate")["id"], editor_only=True)
@@ -178,8 +176,7 @@ def test_the_levels_own_properties_arrive_on_the_scene(bo: Colleague, link: str)
     until(lambda: bo.ask("GET")["level"]["extras"] == {"music": "none"})
 
 
-def test_lights_and_cameras_go_both_ways_in_gltf_units(bo: Colleague, link: str) -> None:
-    join(link)
+def test_lights_and_cameras_go_both_ways_in_gltf_units(bo: Colleague, joined: None) -> None:
     bpy.ops.object.light_add(type="SPOT")
     spot = bpy.context.object.data
     spot.energy, spot.spot_size, spot.spot_blend = 4 * math.pi, 1, 0.5
@@ -223,8 +220,9 @@ def test_a_prefab_is_a_collection_and_editing_it_changes_the_source(bo: Colleagu
     assert block(instance) not in bpy.context.scene.collection.objects[:]
 
 
-def test_an_instanced_collection_is_a_prefab_and_its_original_stays_in_view(bo: Colleague, link: str) -> None:
-    join(link)
+def test_an_instanced_collection_is_a_prefab_and_its_original_stays_in_view(
+    bo: Colleague, joined: None
+) -> None:
     collection = bpy.data.collections.new("Stall")
     bpy.context.scene.collection.children.link(collection)
     collection.objects.link(awning := bpy.data.objects.new("Awning", None))
@@ -242,8 +240,7 @@ def test_an_instanced_collection_is_a_prefab_and_its_original_stays_in_view(bo: 
     assert bo.names() == ["Awning", "Copy"]
 
 
-def test_modifiers_outlive_every_incoming_change(bo: Colleague, link: str) -> None:
-    join(link)
+def test_modifiers_outlive_every_incoming_change(bo: Colleague, joined: None) -> None:
     add_cube("Rock").modifiers.new("Round", "BEVEL")
     sync()
     rock = bo.find("Rock")["id"]
@@ -257,9 +254,8 @@ def test_modifiers_outlive_every_incoming_change(bo: Colleague, link: str) -> No
 
 
 def test_a_constrained_object_is_shared_where_it_shows_and_is_never_constrained_twice(
-    bo: Colleague, link: str
+    bo: Colleague, joined: None
 ) -> None:
-    join(link)
     cart, lamp = add_cube("Cart"), add_cube("Lamp")
     follow = lamp.constraints.new("COPY_LOCATION")
     follow.target, follow.use_offset, cart.location.x, lamp.location.z = cart, True, 5, 2
@@ -285,8 +281,7 @@ def test_a_constrained_object_is_shared_where_it_shows_and_is_never_constrained_
     assert bo.revision == revision
 
 
-def test_what_a_constraint_makes_of_a_colleagues_move_is_sent_or_named(bo: Colleague, link: str) -> None:
-    join(link)
+def test_what_a_constraint_makes_of_a_colleagues_move_is_sent_or_named(bo: Colleague, joined: None) -> None:
     statue, lamp, crown = add_cube("Statue"), add_cube("Lamp"), add_cube("Crown")
     lamp.location.z = 5
     lamp.constraints.new("TRACK_TO").target = crown.constraints.new("COPY_LOCATION").target = statue
@@ -303,8 +298,7 @@ def test_what_a_constraint_makes_of_a_colleagues_move_is_sent_or_named(bo: Colle
     assert (bo.find("Crown")["translation"], notes()) == ([0, 1, 0], "")
 
 
-def test_playback_and_numbers_that_are_not_finite_are_no_edits(bo: Colleague, link: str) -> None:
-    join(link)
+def test_playback_and_numbers_that_are_not_finite_are_no_edits(bo: Colleague, joined: None) -> None:
     bird, stone = add_cube("Bird"), add_cube("Stone")
     for frame in (1, 9):
         bird.location.x = frame

@@ -117,7 +117,6 @@ def work_together(
         bpy.ops.ed.undo()
         if turn == steps // 4:
             proxy.disconnect()
-            until(lambda: not session().is_live)
         elif turn == steps // 2:
             proxy.reconnect()
             server.kill()

@@ -5,7 +5,7 @@ import random
 import bpy
 import pytest
 
-from artist import add_cube, add_material, block, join, names, select, session, step, sync, until
+from artist import add_cube, add_material, block, join, names, select, step, sync
 from harness import Colleague, Proxy
 from test_assets import TRIANGLE, height, raise_in_edit_mode, upload_triangle
 
@@ -65,9 +65,8 @@ def test_undo_goes_back_to_a_colleagues_value_and_no_further(bo: Colleague, link
 
 
 def test_undoing_an_add_removes_it_with_its_mesh_and_redo_brings_the_same_object(
-    bo: Colleague, link: str
+    bo: Colleague, joined: None
 ) -> None:
-    join(link)
     empty = bo.objects
     add_cube()
     step()
@@ -79,8 +78,7 @@ def test_undoing_an_add_removes_it_with_its_mesh_and_redo_brings_the_same_object
     assert bo.objects == added
 
 
-def test_an_object_that_a_colleague_has_built_on_outlives_its_undo(bo: Colleague, link: str) -> None:
-    join(link)
+def test_an_object_that_a_colleague_has_built_on_outlives_its_undo(bo: Colleague, joined: None) -> None:
     add_cube("Table")
     step()
     sync()
@@ -141,7 +139,6 @@ def test_undo_works_offline(bo: Colleague, link: str, proxy: Proxy) -> None:
     bo.update(theirs, translation=[7, 0, 0])
     sync()
     proxy.disconnect()
-    until(lambda: not session().is_live)
     move(mine, 1)
     move(mine, 2)
     for x in (1, 0):

@@ -10,7 +10,7 @@ import bpy
 import pytest
 from mathutils import Vector
 
-from artist import add_cube, block, join, names, notes, select, session, step, sync, tick, until
+from artist import add_cube, block, join, names, notes, select, step, sync, tick, until
 from harness import Colleague, Proxy
 from setdress import runtime
 from setdress.blocks.adapter import WORLD_MARK, Block
@@ -266,7 +266,6 @@ def test_undo_leaves_a_colleagues_stroke_even_offline(vale: Vale, proxy: Proxy) 
     step()
     sync()
     proxy.disconnect()
-    until(lambda: not session().is_live)
     bpy.ops.ed.undo()
     until(lambda: ground(-60, 0) == 3)
     revision = vale.bo.revision

@@ -170,7 +170,7 @@ class Publisher:
                     f"it has over the limit of {MAX_INSTANCES:,} instances; use a scatter, or split it"
                 )
         except NotEvaluatedError:
-            pass
+            pass  # It is disabled or excluded, so its last result stays, or else its plain mesh is shared.
         if result.content is not None:
             return None
         return [it._replace(name="") for it in evaluation.plain(block, transform.IDENTITY)]

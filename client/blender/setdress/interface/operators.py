@@ -197,7 +197,7 @@ class BringBack(InSession):
                 session.bring_back(notice)
 
 
-class Lock(InSession):
+class LockSelection(InSession):
     """Keep colleagues from changing the selected objects and all below them, for 15 minutes"""
 
     bl_idname, bl_label = "setdress.lock", "Lock Selection"
@@ -219,7 +219,7 @@ class Unlock(InSession):
     text=StringProperty(name="Comment", options=SKIP_SAVE),
     thread=IntProperty(default=-1, options={"HIDDEN", "SKIP_SAVE"}),
 )
-class Comment(InSession):
+class PostComment(InSession):
     """Comment on the selected object from this view, or reply"""
 
     bl_idname, bl_label = "setdress.comment", "Comment"
@@ -292,24 +292,5 @@ class ClearMessages(InSession):
         session.team.notices.clear()
 
 
-register, unregister = bpy.utils.register_classes_factory(
-    (
-        Join,
-        Publish,
-        SignIn,
-        Leave,
-        MakeLive,
-        Retry,
-        Discard,
-        Settle,
-        MakeLocal,
-        SettleResult,
-        BringBack,
-        Lock,
-        Unlock,
-        Comment,
-        Resolve,
-        Show,
-        ClearMessages,
-    )
-)
+OPERATORS = (*WithLink.__subclasses__(), *InSession.__subclasses__())
+register, unregister = bpy.utils.register_classes_factory(OPERATORS)

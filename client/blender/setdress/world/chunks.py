@@ -36,7 +36,7 @@ def weights_name(layer: int) -> str:
     return f"weights {layer // WEIGHTS_PER_ATTRIBUTE}"
 
 
-class _Reader:
+class _ChunkReader:
     def __init__(self, data: bytes, tag: bytes) -> None:
         if not data.startswith(tag + b"\1\0\0\0"):
             raise ValueError("it is not in a form that this version reads")
@@ -98,7 +98,7 @@ class Tile(Chunk):
     spacing: float
 
     def _fill(self, mesh: Mesh, data: bytes) -> None:
-        reader = _Reader(data, b"SDTL")
+        reader = _ChunkReader(data, b"SDTL")
         columns, rows, count = reader.words(3)
         layers = reader.words(count)
         heights, planes = reader.take("<f4", rows + 2, columns + 2), reader.take("u1", count, rows, columns)
@@ -137,7 +137,7 @@ def _paint(mesh: Mesh, layers: list[int], weights: Array, triangles: Array) -> N
 @dataclass
 class Batch(Chunk):
     def _fill(self, mesh: Mesh, data: bytes) -> None:
-        reader = _Reader(data, b"SDIN")
+        reader = _ChunkReader(data, b"SDIN")
         counts = reader.words(reader.words(2)[1])
         total = sum(counts)
         points, turns = reader.take("<f4", total, 3), reader.take("<i2", total, 4)
