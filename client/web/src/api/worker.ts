@@ -1,7 +1,7 @@
 // Orders for the worker, which cooks and draws.
 
 import type { Client } from './client'
-import type { Id, Viewpoint } from './types'
+import type { Costs, Id, Viewpoint } from './types'
 
 export interface Stats {
   adapter: string
@@ -17,8 +17,6 @@ export interface Stats {
   }[]
 }
 
-export type Costs = Record<'draw_calls' | 'triangles' | 'variants' | 'texture_bytes' | 'patch_bytes', number>
-
 export interface CostReport {
   total: Costs
   authors: { author: string; added: Costs }[]
@@ -26,7 +24,7 @@ export interface CostReport {
   broken: number[]
 }
 
-interface Shot {
+interface RenderedView {
   png: string
   stats: Stats
 }
@@ -79,7 +77,7 @@ export function order<Result>(level: Client, order: unknown, at?: number, signal
   return level.json<Result>('/jobs', { query: { at }, body, signal })
 }
 
-const pictureOf = (shot: Shot) => `data:image/png;base64,${shot.png}`
+const pictureOf = (shot: RenderedView) => `data:image/png;base64,${shot.png}`
 
 /** The worker's picture of one revision from one camera. */
 export async function draw(level: Client, view: View, at: number, explain: boolean, signal: AbortSignal) {
@@ -95,13 +93,13 @@ export async function draw(level: Client, view: View, at: number, explain: boole
   }
   const size = { width: Math.max(1, Math.round(view.width)), height: Math.max(1, Math.round(view.height)) }
   const request = { size, camera: { at: camera }, explain, redraw: explain ? 'everything' : 'changes' }
-  const [shot] = await order<[Shot]>(level, { views: [request] }, at, signal)
+  const [shot] = await order<[RenderedView]>(level, { views: [request] }, at, signal)
   return { picture: pictureOf(shot), stats: shot.stats }
 }
 
 export async function thumbnails(level: Client, objects: Id[], side: number): Promise<string[]> {
   const size = { width: side, height: side }
-  return (await order<Shot[]>(level, { thumbnails: { objects, size } })).map(pictureOf)
+  return (await order<RenderedView[]>(level, { thumbnails: { objects, size } })).map(pictureOf)
 }
 
 /** The server keeps answers by revision. This one does not depend on it, so it is always asked of the first. */

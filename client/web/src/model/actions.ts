@@ -11,7 +11,7 @@ import {
   type Values,
   type Vector,
 } from '../api/types'
-import { type Editor, settings } from './editor'
+import { type Editor, isOnGrid, settings, toSteps } from './editor'
 import { update } from './fields'
 import { ROOT } from './level'
 import { PLAIN_MATERIAL } from './materials'
@@ -194,9 +194,8 @@ export function watchChoices({ selection, tool, panel }: Editor): () => boolean 
 /** The fields that put a new node at a point of the viewport: in the open prefab, and on the grid with Snap. */
 export function placedAt({ prefabs }: Editor, point: Vector): { parent?: Id; translation: Vector } {
   const place = new Vector3(...point).applyMatrix4(prefabs.space().invert())
-  if (settings.snaps.peek() && settings.snapTarget.peek() === 'grid') {
-    const step = settings.snapMetres.peek()
-    const { x, y, z } = place.clone().divideScalar(step).round().multiplyScalar(step)
+  if (isOnGrid()) {
+    const { x, y, z } = toSteps(place.clone())
     place.set(x, place.y >= y - 0.001 && place.y - y < TILE_METRES ? y : place.y, z)
   }
   return { parent: prefabs.root.peek() || undefined, translation: tidy(place.toArray()) }

@@ -1,4 +1,5 @@
 import { batch, computed, effect, signal } from '@preact/signals'
+import type { Vector3 } from 'three'
 import type { Answer, Id, LockInfo, Viewpoint } from '../api/types'
 import { PieceCache } from '../api/pieces'
 import type { InstanceName } from '../api/world'
@@ -37,6 +38,14 @@ export const settings = {
   showsGameplay: preference('gameplay', true),
   isAdvanced: preference('advanced', false),
   showsContent: preference('content', true),
+}
+
+export const isOnGrid = () => settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
+
+/** Rounds to the grid's step. */
+export function toSteps(vector: Vector3): Vector3 {
+  const step = settings.snapMetres.peek()
+  return vector.divideScalar(step).round().multiplyScalar(step)
 }
 
 /** One user's selection, tool and camera in one loaded level. Views read it, and act through it. */
@@ -229,7 +238,7 @@ export class Editor {
     history.isPlaying.value = false
     await history.seek(history.at.peek())
     if (this.played.peek() !== null) return
-    this.release = session.hold()
+    this.release = session.mirror.hold()
     batch(() => {
       if (this.prefabs.root.value) this.closePrefabs(0)
       this.following.value = null
@@ -248,7 +257,7 @@ export class Editor {
   async revert(body: unknown) {
     const answer = await this.session.api.json<Answer>('/revert', { body })
     this.history.returnToPresent()
-    this.session.reportUndo(answer, 'There was nothing left to take back.')
+    this.session.reports.takenBack(answer, 'There was nothing left to take back.')
   }
 
   visit({ at, since, isSplit, camera, selection, thread, tab }: Place) {

@@ -7,7 +7,7 @@ import type { Level } from './level'
 
 const KINDS = ['prefab', 'mesh', 'material', 'texture', 'shader']
 
-const { compare } = new Intl.Collator(undefined, { numeric: true })
+export const { compare } = new Intl.Collator(undefined, { numeric: true })
 
 /** As the server spells it. */
 export function joinPath(...paths: string[]): string {

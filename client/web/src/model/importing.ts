@@ -41,9 +41,7 @@ export async function sendFiles(level: Client, files: File[], uses?: Uses): Prom
 function showReport({ files, warnings, skipped, missing, changed, added, updated, deleted }: ImportReport) {
   const errors = files.flatMap(({ error }) => error ?? [])
   if (errors.length > 0)
-    showError(
-      `${count(errors.length, 'file')} could not be imported. ${listed(errors, errors.length, SENTENCES)}`,
-    )
+    showError(`${count(errors.length, 'file')} could not be imported. ${listed(errors, SENTENCES)}`)
   const sentence = (outcome: ImportedFile['outcome'], words: (what: string) => string) => {
     const paths = files.filter((file) => file.outcome === outcome).map(({ path }) => path)
     if (paths.length === 0) return []
@@ -58,14 +56,11 @@ function showReport({ files, warnings, skipped, missing, changed, added, updated
     wasUsed ? [] : sentence('unchanged', (what) => `${what} brought nothing new.`),
     skipped.length > 0 ? `Skipped ${count(skipped.length, 'file')} of another kind.` : [],
     missing.length > 0
-      ? `The folder no longer has ${listed(missing, missing.length, { most: 2 })}. Nothing was deleted.`
+      ? `The folder no longer has ${listed(missing, { most: 2 })}. Nothing was deleted.`
       : [],
   ].flat()
-  const notes =
-    skipped.length > 0
-      ? [`Skipped: ${listed(skipped, skipped.length, { most: LISTED })}`, ...warnings]
-      : warnings
-  const text = listed(notes, notes.length, SENTENCES)
+  const notes = skipped.length > 0 ? [`Skipped: ${listed(skipped, { most: LISTED })}`, ...warnings] : warnings
+  const text = listed(notes, SENTENCES)
   const copy = {
     label: 'Copy all',
     run: () => navigator.clipboard.writeText([...warnings, ...skipped].join('\n')),

@@ -145,11 +145,6 @@ export class Level {
     })
   }
 
-  /** Every object, as the updates that make another level like this one. */
-  all(): Update[] {
-    return Array.from(this.objects, ([id, object]) => ({ id, object, sources: this.sources.get(id) }))
-  }
-
   private orderOf(id: Id): string {
     return this.get(id)?.order ?? 'a0'
   }

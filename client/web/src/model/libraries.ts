@@ -68,7 +68,10 @@ export class Libraries {
     this.round.value++
   }
 
-  nameOf(library: Id): string {
+  /** The name of the library that an object is linked from, if it is. */
+  linkedFrom(id: Id): string | undefined {
+    const library = originOf(this.session.level, id)?.library
+    if (!library) return undefined
     const known = this.session.level.get(LEVEL_ID)?.libraries?.[library] as { name: string } | undefined
     return this.all.value.find(({ id }) => id === library)?.name ?? known?.name ?? 'a library'
   }

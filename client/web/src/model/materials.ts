@@ -17,12 +17,19 @@ export interface Surface {
 
 /** The slots of a node's own mesh or shape or, for a group or an instance, of all that is below it. */
 export function surfacesOf(level: Level, id: Id): Surface[] {
-  const own = (node: Id): Surface[] => {
-    const { shape, mesh } = level.get(node) ?? {}
-    const length = shape ? 1 : (level.get(mesh)?.geometry?.length ?? 0)
-    return Array.from({ length }, (_, slot) => ({ node, slot }))
-  }
+  const own = (node: Id): Surface[] =>
+    Array.from({ length: slotCount(level, level.get(node)) }, (_, slot) => ({ node, slot }))
   return own(id).length > 0 ? own(id) : level.descendants(id).flatMap(own)
+}
+
+/** Of a node or a mesh. A shape is drawn in the place of a mesh. */
+export function slotCount(level: Level, object: Fields | undefined): number {
+  return object?.shape ? 1 : ((level.get(object?.mesh) ?? object)?.geometry?.length ?? 0)
+}
+
+/** All that a node names, with its mesh's in the slots that it leaves. */
+export function materialsOf(level: Level, node: Fields): Id[] {
+  return Object.values({ ...level.get(node.mesh)?.materials, ...node.materials })
 }
 
 /** The materials that a node's slot names, its own before its mesh's. The first that exists is drawn. */
@@ -95,10 +102,8 @@ export function materialShowing(level: Level, texture: Id, base?: Id): { id: Id;
     material?.base_color_texture === texture && material.base === base && material.name === name
   const earlier = [...level.assets('material')].find((id) => isSame(level.get(id)))
   if (earlier) return { id: earlier, commands: [] }
-  const [id, set] = [
-    newId(),
-    { name, ...(base ? { base } : PLAIN_MATERIAL), ...showing(level.get(base), texture) },
-  ]
+  const id = newId()
+  const set = { name, ...(base ? { base } : PLAIN_MATERIAL), ...showing(level.get(base), texture) }
   return { id, commands: [{ op: 'add', id, kind: 'material', set }] }
 }
 

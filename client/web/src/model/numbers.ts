@@ -32,7 +32,7 @@ const today = signal(new Date().toDateString())
 setInterval(() => (today.value = new Date().toDateString()), 1000)
 
 /** In the browser's time zone, and with the date unless that is today's. */
-export function formatTime(time: string): string {
+export function formatTime(time: string | number): string {
   const date = new Date(time)
   const clock = [date.getHours(), date.getMinutes()].map((part) => String(part).padStart(2, '0')).join(':')
   const day = date.toDateString()

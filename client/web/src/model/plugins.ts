@@ -9,7 +9,7 @@ import type { Session } from './session'
 const POLL_MS = 4000
 
 /** An action while it runs, or else what came of it. */
-interface Run {
+interface ActionRun {
   stop?: () => void
   said?: string
   error?: string
@@ -24,7 +24,7 @@ export class Plugins {
   /** The parameters that were last chosen, by plugin and action. */
   readonly chosen = signal<Record<string, Values>>({})
   /** The last run of each, by the same key. */
-  readonly runs = signal<Record<string, Run>>({})
+  readonly runs = signal<Record<string, ActionRun>>({})
   /** Whether the Plugins tab is open. */
   readonly isShown = signal(false)
   private readonly round = signal(0)
@@ -51,14 +51,15 @@ export class Plugins {
   async run(plugin: string, { name, title }: PluginAction, selection: Id[], parameters: Values) {
     const key = actionKey(plugin, name)
     if (this.runs.peek()[key]?.stop) return
-    const note = (run: Run) => (this.runs.value = { ...this.runs.peek(), [key]: run })
+    const note = (run: ActionRun) => (this.runs.value = { ...this.runs.peek(), [key]: run })
     const running = new AbortController()
     const stop = () => running.abort()
     const progress = { text: `Running ${title ?? name}…`, actions: [{ label: 'Stop', run: stop }] }
     const unsubscribe = this.isShown.subscribe((isShown) => (isShown ? dismiss(progress) : pin(progress)))
     note({ stop })
     const path = `/plugins/${encodeURIComponent(plugin)}/actions/${encodeURIComponent(name)}`
-    const outcome: Run = await this.send(path, { id: newId(), selection, parameters }, running.signal).then(
+    const body = { id: newId(), selection, parameters }
+    const outcome: ActionRun = await this.send(path, body, running.signal).then(
       (answer) => ({ said: outcomeOf(answer) }),
       (error: unknown) => (running.signal.aborted ? { said: 'Stopped.' } : { error: errorText(error) }),
     )

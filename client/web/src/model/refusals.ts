@@ -22,7 +22,10 @@ export function causeOf(level: Level, { refusal, parts, edit }: Refused): Cause 
     return kind === 'node' ? level.title(id) : `the ${kind.replace('_', ' ')} ${name ?? ''}`.trim()
   }
   const others = edit.commands.length > 1 ? ' More of what you deleted may be in use.' : ''
-  return { text: `${level.title(used)} is used by ${listed(users.map(nameOf), count)}.${others}`, users }
+  return {
+    text: `${level.title(used)} is used by ${listed(users.map(nameOf), { total: count })}.${others}`,
+    users,
+  }
 }
 
 /** The same edit, which deletes even what is in use. */

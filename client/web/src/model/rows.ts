@@ -3,7 +3,7 @@ import { addTo } from './collections'
 import { type Level, ROOT } from './level'
 
 /** Some siblings that stand one after another, from row `top` on. */
-interface Run {
+interface RowRange {
   ids: readonly Id[]
   start: number
   end: number
@@ -14,7 +14,7 @@ interface Run {
 /** The outliner's rows. Listing a tree costs what is open in it, however many siblings there are. */
 export class Rows {
   length = 0
-  private readonly runs: Run[] = []
+  private readonly runs: RowRange[] = []
 
   private constructor(private readonly position: (ids: readonly Id[], id: Id) => number) {}
 

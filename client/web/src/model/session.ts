@@ -139,7 +139,7 @@ export class Session {
   async step(direction: 'undo' | 'redo') {
     try {
       const answer = await this.sender.step(direction)
-      if (answer) this.reportUndo(answer, `There is nothing to ${direction}.`)
+      if (answer) this.reports.takenBack(answer, `There is nothing to ${direction}.`)
     } catch (error) {
       if (!(error instanceof ApiError && error.code === 'conflict')) throw error
       showMessage(`There is nothing to ${direction}.`)
@@ -151,24 +151,9 @@ export class Session {
     return this.mirror.seen(ids)
   }
 
-  /** Shows these objects as the server has them, with the waiting edits laid over. */
-  refresh(ids: Id[]) {
-    this.mirror.refresh(ids)
-  }
-
-  /** Keeps the shown level as it is, whatever lands, until what this gives is called. */
-  hold(): () => void {
-    return this.mirror.hold()
-  }
-
   /** Tells the author what did not land. */
   report(answer: Pick<Answer, 'held' | 'clashes' | 'label'>) {
     this.reports.held(answer)
-  }
-
-  /** Tells the author what an undo or a revert did. */
-  reportUndo(answer: Answer, otherwise: string) {
-    this.reports.takenBack(answer, otherwise)
   }
 
   /** Changes what colleagues see of this page. */

@@ -82,8 +82,7 @@ export function valueText(level: Level, value: unknown, declared?: Declaration):
 /** The first few of `total` names, such as "Crate, Barrel and 3 more". */
 export function listed(
   names: string[],
-  total = names.length,
-  { most = NAMED, comma = ', ', and = ' and ' } = {},
+  { total = names.length, most = NAMED, comma = ', ', and = ' and ' } = {},
 ): string {
   const shown = names.slice(0, most)
   const last = total > most ? `${formatInteger(total - most)} more` : (shown.pop() ?? '')

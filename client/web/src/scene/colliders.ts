@@ -19,7 +19,7 @@ const SAME_PLACE = new three.Matrix4()
 type ColliderUses = (source: string) => void
 
 /** Triangles, and where they are in the collider's space. */
-interface Part {
+interface ColliderPart {
   geometry: three.BufferGeometry
   matrix: three.Matrix4
 }
@@ -69,7 +69,7 @@ function primitive(node: Fields): three.BufferGeometry {
 }
 
 /** A node's mesh or shape or, if it has neither, all that a game draws below it. What has yet to arrive is undefined. */
-export function drawnParts(assets: Assets, id: Id, uses: ColliderUses): (Part | undefined)[] {
+export function drawnParts(assets: Assets, id: Id, uses: ColliderUses): (ColliderPart | undefined)[] {
   const node = assets.level.get(id)
   return (node?.mesh ?? node?.shape) ? drawnBy(assets, node, SAME_PLACE, uses) : drawnBelow(assets, id, uses)
 }
@@ -80,11 +80,11 @@ function drawnBy({ level, blobs }: Assets, node: Fields, matrix: three.Matrix4, 
   const shapes = node.shape ? [shapeGeometry(blobs, node, uses)] : hashes.map((hash) => blobs.shape(hash))
   return shapes
     .filter((shape) => !shape || shape.topology === 'triangles')
-    .map((shape): Part | undefined => shape && { geometry: shape.geometry, matrix })
+    .map((shape): ColliderPart | undefined => shape && { geometry: shape.geometry, matrix })
 }
 
-function drawnBelow(assets: Assets, root: Id, uses: ColliderUses): (Part | undefined)[] {
-  const [parts, pending] = [[] as (Part | undefined)[], [{ id: root, matrix: SAME_PLACE }]]
+function drawnBelow(assets: Assets, root: Id, uses: ColliderUses): (ColliderPart | undefined)[] {
+  const [parts, pending] = [[] as (ColliderPart | undefined)[], [{ id: root, matrix: SAME_PLACE }]]
   for (const { id, matrix: above } of pending) {
     for (const child of assets.level.childSet(id)) {
       const node = assets.level.get(child)!
@@ -99,7 +99,7 @@ function drawnBelow(assets: Assets, root: Id, uses: ColliderUses): (Part | undef
 }
 
 /** Three for each triangle. */
-function cornersOf({ geometry: { index, attributes }, matrix }: Part): three.Vector3[] {
+function cornersOf({ geometry: { index, attributes }, matrix }: ColliderPart): three.Vector3[] {
   const { count } = index ?? attributes.position!
   return Array.from({ length: count - (count % 3) }, (_, at) =>
     new three.Vector3().fromBufferAttribute(attributes.position!, index?.getX(at) ?? at).applyMatrix4(matrix),

@@ -12,3 +12,9 @@ export function reveal(editor: Editor, ids: Id[]) {
   const nodes = editor.level.topmost(ids)
   if (nodes.length > 0) activeViewport.peek()?.frame(nodes)
 }
+
+/** Of all that is laid over the viewport. */
+export interface OverlayProps {
+  editor: Editor
+  viewport: Viewport
+}

@@ -6,8 +6,9 @@ import type { Editor } from '../model/editor'
 import { addProps } from '../model/transfer'
 import { localMatrix } from '../model/transforms'
 import { orientation } from '../viewport/navigation'
-import type { Viewport } from '../viewport/viewport'
-import { Button, Menu, chooseFiles } from './controls'
+import type { OverlayProps } from './active-viewport'
+import { Button, Menu } from './controls'
+import { chooseFiles } from './files'
 import { iconOf } from './icons'
 import { NewTerrain } from './world/panel'
 
@@ -29,7 +30,7 @@ const GAMEPLAY: Record<string, Values> = {
   'Blocking volume': VOLUME,
 }
 
-export function AddMenu({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
+export function AddMenu({ editor, viewport }: OverlayProps) {
   const nodes = (presets: Record<string, Values>) =>
     Object.entries(presets).map(([name, set]) => (
       <Button

@@ -3,26 +3,21 @@
 import { useMemo } from 'preact/hooks'
 import { Vector3 } from 'three'
 import type { Id } from '../api/types'
-import { type Editor, settings } from '../model/editor'
+import { settings } from '../model/editor'
 import { formatNumber } from '../model/numbers'
 import type { LevelScene } from '../scene/level-scene'
 import type { Spot } from '../viewport/lens'
-import type { Viewport } from '../viewport/viewport'
+import type { OverlayProps } from './active-viewport'
 import { classes } from './controls'
 
 /** Of those that have nothing to do with the selection. */
 const MOST_REFERENCES = 300
 const AXES = ['x', 'y', 'z']
 
-interface Props {
-  editor: Editor
-  viewport: Viewport
-}
-
 const metres = (length: number) => `${formatNumber(Number(length.toFixed(3)))} m`
 const ends = ([from, to]: [Spot, Spot]) => ({ x1: from.x, y1: from.y, x2: to.x, y2: to.y })
 
-export function Annotations(props: Props) {
+export function Annotations(props: OverlayProps) {
   const { viewport } = props
   void viewport.frames.value
   const snapped = viewport.gizmo.snappedTo.value
@@ -54,7 +49,7 @@ function referencesIn(scene: LevelScene): { from: Id; to: Id; label: string }[] 
   return found
 }
 
-function References({ editor, viewport: { scene, lens, frames } }: Props) {
+function References({ editor, viewport: { scene, lens, frames } }: OverlayProps) {
   void frames.value
   const all = useMemo(() => referencesIn(scene), [scene.version])
   const selection = editor.selection.value
@@ -89,7 +84,7 @@ function Label({ line: [from, to], text, down = -8 }: { line: [Spot, Spot]; text
   )
 }
 
-function Handles({ viewport: { resizer, lens, frames } }: Props) {
+function Handles({ viewport: { resizer, lens, frames } }: OverlayProps) {
   void frames.value
   const active = resizer.active.value
   return resizer.handles().map(({ axis, sign, point, metres: size }) => {
@@ -107,7 +102,7 @@ function Handles({ viewport: { resizer, lens, frames } }: Props) {
   })
 }
 
-function Measure({ viewport: { ruler, lens, frames } }: Props) {
+function Measure({ viewport: { ruler, lens, frames } }: OverlayProps) {
   void frames.value
   const measured = ruler.line.value
   const line = measured && lens.projectLine(measured.start, measured.end)

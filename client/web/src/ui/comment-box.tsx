@@ -1,8 +1,7 @@
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Client } from '../api/client'
-import { errorText } from '../model/messages'
 import { Avatar, Problem } from './controls'
-import { useLoaded } from './hooks'
+import { useLoaded, useSending } from './hooks'
 import '../styles/comments.css'
 
 const OFFERED = 6
@@ -26,7 +25,7 @@ interface Props {
 /** A box for a comment, which completes `@name`. Its owner keeps the text. */
 export function CommentBox({ api, label, action, text, onText, focusKey, submit }: Props) {
   const [field, listId] = [useRef<HTMLTextAreaElement>(null), useId()]
-  const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: string }>({})
+  const { isBusy, error, send } = useSending()
   /** Where the caret is, while names are offered. */
   const [caret, setCaret] = useState<number>()
   const [choice, setChoice] = useState(0)
@@ -47,14 +46,9 @@ export function CommentBox({ api, label, action, text, onText, focusKey, submit 
     onText(field.current!.value)
     setCaret(undefined)
   }
-  const send = async () => {
+  const post = () => {
     field.current!.focus()
-    if (isBusy || !field.current!.value.trim()) return
-    setState({ isBusy: true })
-    await submit(field.current!.value).then(
-      () => setState({}),
-      (error: unknown) => setState({ error: errorText(error) }),
-    )
+    if (!isBusy && field.current!.value.trim()) send(() => submit(field.current!.value))
   }
   const onKeyDown = (event: KeyboardEvent) => {
     const { key } = event
@@ -65,7 +59,7 @@ export function CommentBox({ api, label, action, text, onText, focusKey, submit 
     else if (name && key === 'ArrowUp') setChoice((choice + names.length - 1) % names.length)
     else if (name && key === 'Escape') setCaret(undefined)
     else if (key === 'Escape') field.current!.blur()
-    else if (key === 'Enter' && !event.shiftKey) void send()
+    else if (key === 'Enter' && !event.shiftKey) post()
     else return void (/^(Arrow|Home|End)/.test(key) && setCaret(undefined))
     event.preventDefault()
   }
@@ -90,7 +84,7 @@ export function CommentBox({ api, label, action, text, onText, focusKey, submit 
         onPointerDown={() => setCaret(undefined)}
         onBlur={() => setCaret(undefined)}
       />
-      <button class="button worded primary" aria-busy={isBusy} onClick={() => void send()}>
+      <button class="button worded primary" aria-busy={isBusy} onClick={post}>
         {action}
       </button>
       {names.length > 0 && (

@@ -3,13 +3,13 @@ import { FolderUp, Pencil, Replace, Upload } from 'lucide-preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import type { Asset, Kind, LevelInfo } from '../api/types'
 import type { Editor } from '../model/editor'
-import { folderOf, isWithin } from '../model/folders'
+import { compare, folderOf, isWithin } from '../model/folders'
 import { Thumbnails } from '../model/thumbnails'
 import { importFiles } from '../model/transfer'
 import { activeViewport } from './active-viewport'
-import { Button, Problem, Search, chooseFiles, classes } from './controls'
+import { Button, Problem, Search, Select, classes } from './controls'
 import { accept, acceptFiles, dropAt, dropOnMaterial, importDrop, startDrag } from './dragging'
-import { chooseFolder } from './files'
+import { chooseFiles, chooseFolder } from './files'
 import { FolderTree, NewFolderButton, useFolders } from './folder-tree'
 import { type Loaded, useAddress, useLoaded, useOpened, useSeen } from './hooks'
 import { iconOf } from './icons'
@@ -59,7 +59,6 @@ export function Content({ editor }: { editor: Editor }) {
       theirs.isLoading
         ? []
         : (theirs.value ?? []).filter((it) => it.kind === kind && isWithin(it.folder, folders.open))
-    const { compare } = new Intl.Collator(undefined, { numeric: true })
     const sorted = (kind: Kind) => (isOwn ? own : other)(kind).sort((a, b) => compare(a.name, b.name))
     return CATEGORIES[category].flatMap(sorted).filter(({ name }) => name.toLowerCase().includes(search))
   }, [
@@ -115,17 +114,13 @@ export function Content({ editor }: { editor: Editor }) {
             <Button label="Import a folder" icon={FolderUp} run={() => chooseFolder(take)} />
           </>
         )}
-        <select
-          aria-label="Level to browse"
+        <Select
+          label="Level to browse"
           value={source}
-          onChange={(event) => setSource(event.currentTarget.value)}
-        >
-          {(levels ?? [{ name: session.name }]).map(({ name }) => (
-            <option key={name} value={name}>
-              {name === session.name ? 'This level' : name}
-            </option>
-          ))}
-        </select>
+          options={levels?.map(({ name }) => name) ?? [session.name]}
+          title={(name) => (name === session.name ? 'This level' : name)}
+          choose={setSource}
+        />
         <Search label="Search assets" onInput={setSearch} />
       </header>
       <div class="shelf">

@@ -1,8 +1,10 @@
+import type { Signal } from '@preact/signals'
 import type { LucideIcon } from 'lucide-preact'
 import type { ComponentChildren, RenderableProps } from 'preact'
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
-import { inBackground, errorText } from '../model/messages'
+import { inBackground } from '../model/messages'
 import { colorOf } from '../model/people'
+import { useSending } from './hooks'
 
 export const classes = (...names: unknown[]) => names.filter(Boolean).join(' ')
 
@@ -58,6 +60,11 @@ export function Button({
       {worded && keys && <kbd>{keys}</kbd>}
     </button>
   )
+}
+
+/** A button that is pressed while a signal is on. */
+export function Toggle({ of, ...props }: Omit<ButtonProps, 'run'> & { of: Signal<boolean> }) {
+  return <Button {...props} pressed={of.value} run={() => (of.value = !of.value)} />
 }
 
 interface MenuProps {
@@ -146,7 +153,7 @@ export function Section({ title, tools, children }: SectionProps) {
   )
 }
 
-interface PromptProps {
+export interface PromptProps {
   label: string
   action: string
   isOptional?: boolean
@@ -157,26 +164,18 @@ interface PromptProps {
 /** A line of text and its button. The text stays if sending it fails. */
 export function Prompt({ label, action, isOptional, focuses, submit }: PromptProps) {
   const input = useRef<HTMLInputElement>(null)
-  const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: string }>({})
+  const { isBusy, error, send } = useSending()
   useLayoutEffect(() => void (focuses && input.current?.focus()), [])
-  const send = async (field: HTMLInputElement) => {
-    setState({ isBusy: true })
-    try {
+  const onSubmit = (event: Event) => {
+    event.preventDefault()
+    const field = input.current!
+    send(async () => {
       await submit(field.value.trim())
       field.value = ''
-      setState({})
-    } catch (error) {
-      setState({ error: errorText(error) })
-    }
+    })
   }
   return (
-    <form
-      class="prompt"
-      onSubmit={(event) => {
-        event.preventDefault()
-        void send(input.current!)
-      }}
-    >
+    <form class="prompt" onSubmit={onSubmit}>
       <input ref={input} aria-label={label} placeholder={label} required={!isOptional} autocomplete="off" />
       <button class="button worded primary" disabled={isBusy} aria-busy={isBusy}>
         {action}
@@ -194,6 +193,26 @@ export function Problem({ text }: { text: string }) {
   )
 }
 
+interface SelectProps {
+  label: string
+  value?: string
+  options: readonly string[]
+  title?: (option: string) => string
+  choose: (option: string) => unknown
+}
+
+export function Select({ label, value, options, title = String, choose }: SelectProps) {
+  return (
+    <select aria-label={label} value={value} onChange={(event) => choose(event.currentTarget.value)}>
+      {options.map((option) => (
+        <option key={option} value={option}>
+          {title(option)}
+        </option>
+      ))}
+    </select>
+  )
+}
+
 export function Search({ label, onInput }: { label: string; onInput: (text: string) => void }) {
   const changed = (text: string) => onInput(text.trim().toLowerCase())
   return (
@@ -205,20 +224,4 @@ export function Search({ label, onInput }: { label: string; onInput: (text: stri
       onInput={(event) => changed(event.currentTarget.value)}
     />
   )
-}
-
-export function chooseFiles(
-  chosen: (files: File[]) => Promise<unknown>,
-  { accept = '', multiple = true, folder = false } = {},
-) {
-  const options = { type: 'file', accept, multiple, webkitdirectory: folder, hidden: true }
-  const input = Object.assign(document.createElement('input'), options)
-  input.onchange = () => {
-    input.remove()
-    inBackground(chosen([...(input.files ?? [])]))
-  }
-  input.oncancel = () => input.remove()
-  // WebDriver can only reach one that is in the page.
-  document.body.append(input)
-  input.click()
 }

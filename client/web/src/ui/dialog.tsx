@@ -1,6 +1,6 @@
 import { X } from 'lucide-preact'
 import { type ComponentChildren, render } from 'preact'
-import { Button } from './controls'
+import { Button, Prompt, type PromptProps } from './controls'
 import '../styles/dialog.css'
 
 /** Shows a dialog until it is answered or closed. It outlives the menu that it is opened from. */
@@ -27,4 +27,19 @@ export function ask<Answer>(title: string, body: (answer: (answer?: Answer) => v
     render(content, document.body.appendChild(dialog))
     dialog.showModal()
   })
+}
+
+/** Asks for a line of text, and closes once `submit` has taken it. */
+export function askForText<Answer>(
+  title: string,
+  text: string,
+  prompt: Omit<PromptProps, 'submit'>,
+  submit: (typed: string) => Answer | Promise<Answer>,
+) {
+  return ask<Answer>(title, (answer) => (
+    <>
+      <p>{text}</p>
+      <Prompt {...prompt} submit={async (typed) => answer(await submit(typed))} />
+    </>
+  ))
 }

@@ -49,15 +49,31 @@ export async function droppedFiles({ dataTransfer }: DragEvent): Promise<File[]>
   return files
 }
 
+export function chooseFiles(chosen: (files: File[]) => Promise<unknown>, options = {}) {
+  const input = Object.assign(
+    document.createElement('input'),
+    { type: 'file', multiple: true, hidden: true },
+    options,
+  )
+  input.onchange = () => {
+    input.remove()
+    inBackground(chosen([...(input.files ?? [])]))
+  }
+  input.oncancel = () => input.remove()
+  // WebDriver can only reach one that is in the page.
+  document.body.append(input)
+  input.click()
+}
+
+export function chooseFile(chosen: (file: File) => Promise<unknown>, options = {}) {
+  chooseFiles(async ([file]) => file && chosen(file), options)
+}
+
 export function chooseFolder(chosen: (files: File[]) => Promise<unknown>) {
-  const input = Object.assign(document.createElement('input'), { type: 'file', webkitdirectory: true })
-  const take = async () => {
-    const files = [...(input.files ?? [])].filter(
-      (file) => !file.webkitRelativePath.split('/').some(isHidden),
-    )
+  const take = async (all: File[]) => {
+    const files = all.filter((file) => !file.webkitRelativePath.split('/').some(isHidden))
     checkCount(files)
     await chosen(files.map((file) => withPath(file, file.webkitRelativePath)))
   }
-  input.onchange = () => inBackground(take())
-  input.click()
+  chooseFiles(take, { webkitdirectory: true })
 }

@@ -82,11 +82,9 @@ export function FolderTree({ editor, folders }: Props) {
 function FolderRow(props: Props & { path: string; isFolded: boolean; fold?: () => void }) {
   const { editor, folders, path, isFolded, fold } = props
   const [isOver, setOver] = useState(false)
-  const [name, level, canChange] = [
-    nameOf(path) || 'All assets',
-    editor.session.name,
-    editor.canEdit.value && folders.isOwn && !!path,
-  ]
+  const name = nameOf(path) || 'All assets'
+  const level = editor.session.name
+  const canChange = editor.canEdit.value && folders.isOwn && !!path
   const dragged = (event: DragEvent) => (folders.isOwn ? accept(editor, event, ...MOVABLE) : undefined)
   const drop = (event: DragEvent) => {
     setOver(false)

@@ -1,5 +1,6 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { errorText } from '../model/messages'
+import type { Session } from '../model/session'
 
 export interface Loaded<Value> {
   /** The last that arrived. */
@@ -56,4 +57,22 @@ export function useAddress(picture: Blob | string | undefined): string | undefin
   const address = useMemo(() => (picture instanceof Blob ? URL.createObjectURL(picture) : picture), [picture])
   useEffect(() => () => void (address?.startsWith('blob:') && URL.revokeObjectURL(address)), [address])
   return address
+}
+
+/** An address for one of the level's images. */
+export function useImage({ downloads }: Session, hash: string | undefined): string | undefined {
+  return useAddress(useLoaded(async () => (hash ? downloads.image(hash) : undefined), [hash]).value)
+}
+
+/** Whether a form is being sent, and why it last failed. */
+export function useSending() {
+  const [state, setState] = useState<{ isBusy?: boolean; error?: string }>({})
+  const send = (work: () => Promise<unknown>) => {
+    setState({ isBusy: true })
+    work().then(
+      () => setState({}),
+      (error: unknown) => setState({ error: errorText(error) }),
+    )
+  }
+  return { ...state, send }
 }

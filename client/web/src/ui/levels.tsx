@@ -12,8 +12,8 @@ import { keptLevels } from '../model/offline-copy'
 import { allows, managesStudio } from '../model/people'
 import { followPurges } from '../model/purges'
 import { unsentEdits } from '../model/unsent'
-import { Avatar, Button, Empty, Menu, Prompt, Search, chooseFiles, classes } from './controls'
-import { chooseFolder, droppedFiles } from './files'
+import { Avatar, Button, Empty, Menu, Prompt, Search, classes } from './controls'
+import { chooseFiles, chooseFolder, droppedFiles } from './files'
 import { useLoaded } from './hooks'
 import { InboxButton } from './inbox'
 import { LevelCard, Unsent } from './studio/level-card'
@@ -134,11 +134,7 @@ export function Levels({ client, refused }: Props) {
                 {name}
                 <Unsent edits={unsent?.get(name)} />
               </h2>
-              <p>
-                {seenAt
-                  ? `Opens as it was at ${formatTime(new Date(seenAt).toISOString())}`
-                  : 'Opens as it was last seen'}
-              </p>
+              <p>{seenAt ? `Opens as it was at ${formatTime(seenAt)}` : 'Opens as it was last seen'}</p>
             </a>
           ))}
         {families?.map((family) => (

@@ -17,9 +17,7 @@ export function OfflineNotice({ session }: { session: Session }) {
   }, [isOffline])
   if (!isOffline) return null
   const seenAt = session.seenAt.value
-  const when = seenAt
-    ? `${ageOf(seenAt)} (${formatTime(new Date(seenAt).toISOString())})`
-    : 'when the link last dropped'
+  const when = seenAt ? `${ageOf(seenAt)} (${formatTime(seenAt)})` : 'when the link last dropped'
   return (
     <div class="pill">
       <CloudOff /> The level as it was {when}

@@ -5,12 +5,12 @@ import type { ComponentChildren } from 'preact'
 import { Vector3 } from 'three'
 import type { Vector } from '../api/types'
 import { draw } from '../api/worker'
-import { type Editor, settings } from '../model/editor'
+import { settings } from '../model/editor'
 import { count } from '../model/messages'
 import { formatNumber } from '../model/numbers'
 import { colorOf } from '../model/people'
 import type { Pin } from '../model/comment-drafts'
-import type { Viewport } from '../viewport/viewport'
+import type { OverlayProps } from './active-viewport'
 import { Annotations } from './annotations'
 import { Button, Empty, classes } from './controls'
 import { useLoaded } from './hooks'
@@ -20,12 +20,7 @@ import { Guides } from './world/guides'
 /** The camera rests this long before the worker is asked for its picture. */
 const REST_MS = 200
 
-interface Props {
-  editor: Editor
-  viewport: Viewport
-}
-
-export function Overlay(props: Props) {
+export function Overlay(props: OverlayProps) {
   const { editor } = props
   return (
     <div class="overlay">
@@ -43,7 +38,7 @@ export function Overlay(props: Props) {
   )
 }
 
-function ExactPicture({ editor, viewport }: Props) {
+function ExactPicture({ editor, viewport }: OverlayProps) {
   const { session, history } = editor
   const view = [editor.camera.value, viewport.size.value]
   const useShot = (revision: number | undefined) => {
@@ -61,24 +56,12 @@ function ExactPicture({ editor, viewport }: Props) {
   const after = useShot(history.revision.value)
   const before = useShot(history.isComparing.value ? history.baseline.value : undefined)
   const share = history.isComparing.value ? editor.split.value * 100 : 0
+  const half = (picture: string | undefined, alt: string, inset: string) =>
+    picture && <img class="exact" src={picture} alt={alt} style={{ clipPath: `inset(${inset})` }} />
   return (
     <>
-      {after.picture && (
-        <img
-          class="exact"
-          src={after.picture}
-          alt="The worker's picture"
-          style={{ clipPath: `inset(0 0 0 ${share}%)` }}
-        />
-      )}
-      {before.picture && (
-        <img
-          class="exact"
-          src={before.picture}
-          alt="The worker's picture from before"
-          style={{ clipPath: `inset(0 ${100 - share}% 0 0)` }}
-        />
-      )}
+      {half(after.picture, "The worker's picture", `0 0 0 ${share}%`)}
+      {half(before.picture, "The worker's picture from before", `0 ${100 - share}% 0 0`)}
       <div class={classes('pill corner', after.error && 'error')}>
         {after.isLoading && <span class="spinner" />}
         {after.isLoading
@@ -89,7 +72,7 @@ function ExactPicture({ editor, viewport }: Props) {
   )
 }
 
-function Anchors({ editor, viewport }: Props) {
+function Anchors({ editor, viewport }: OverlayProps) {
   const { session, discussion, history, following } = editor
   void viewport.frames.value
   const anchor = (key: string, point: Vector | undefined, content: ComponentChildren) => {
@@ -172,20 +155,20 @@ function Anchors({ editor, viewport }: Props) {
 }
 
 /** A view with no perspective says how large its squares are. */
-function Scale({ editor, viewport }: Props) {
+function Scale({ editor, viewport }: OverlayProps) {
   if (!viewport.side.value || !settings.showsGrid.value || !editor.canEdit.value) return null
   void viewport.frames.value
   return <div class="pill scale">One square is {formatNumber(viewport.gridMetres)} m</div>
 }
 
-function Marquee({ viewport }: Props) {
+function Marquee({ viewport }: OverlayProps) {
   const box = viewport.marquee.value
   const inset =
     box && [1 - box.max.y, 1 - box.max.x, 1 + box.min.y, 1 + box.min.x].map((side) => `${side * 50}%`)
   return inset && <div class="marquee" style={{ inset: inset.join(' ') }} />
 }
 
-function Split({ editor: { split, history }, viewport }: Props) {
+function Split({ editor: { split, history }, viewport }: OverlayProps) {
   const set = (share: number) => (split.value = Math.max(0, Math.min(share, 1)))
   const step = (key: string) => set(split.value + ({ ArrowLeft: -0.05, ArrowRight: 0.05 }[key] ?? 0))
   return (
@@ -214,7 +197,7 @@ function Split({ editor: { split, history }, viewport }: Props) {
 }
 
 /** Names the assets that cannot be drawn, for as long as the level has them. */
-function BadAssets({ editor: { level }, viewport: { blobs, shaders } }: Props) {
+function BadAssets({ editor: { level }, viewport: { blobs, shaders } }: OverlayProps) {
   void level.assetVersion.value
   const kinds = blobs.problemCount.value > 0 ? ['mesh', 'texture', 'skin'] : []
   const warnings = kinds.flatMap((kind) =>
@@ -237,7 +220,7 @@ function BadAssets({ editor: { level }, viewport: { blobs, shaders } }: Props) {
   )
 }
 
-function Status({ editor, viewport }: Props) {
+function Status({ editor, viewport }: OverlayProps) {
   const { history, session, level, following } = editor
   const followed = following.value === null ? undefined : session.peers.value.get(following.value)
   const pending = viewport.blobs.pending.value

@@ -1,7 +1,6 @@
 import { ChevronRight, Component } from 'lucide-preact'
 import { useMemo } from 'preact/hooks'
 import type { Editor } from '../model/editor'
-import { originOf } from '../model/libraries'
 import { count } from '../model/messages'
 import { Button } from './controls'
 
@@ -16,7 +15,7 @@ export function PrefabBar({ editor }: { editor: Editor }) {
     return found
   }, [root, root && level.treeVersion.value])
   if (!root) return null
-  const origin = originOf(level, root)
+  const library = editor.libraries.linkedFrom(root)
   const outer = [session.name, ...open.slice(0, -1).map(({ prefab }) => level.title(prefab))]
   return (
     <nav class="prefab-bar" aria-label="Open prefab">
@@ -27,8 +26,8 @@ export function PrefabBar({ editor }: { editor: Editor }) {
       <Component />
       <b class="name">{level.title(root)}</b>
       <span class="name">
-        {origin
-          ? `Read-only: it is linked from ${editor.libraries.nameOf(origin.library)}`
+        {library
+          ? `Read-only: it is linked from ${library}`
           : `Changes reach ${count(instances, 'instance')} in the level`}
       </span>
       <span class="gap" />

@@ -1,7 +1,7 @@
 import { useMemo, useState } from 'preact/hooks'
 import { type Answer, type Command, type Id, LEVEL_ID } from '../api/types'
 import type { Editor } from '../model/editor'
-import { folderOf } from '../model/folders'
+import { compare, folderOf } from '../model/folders'
 import type { Level } from '../model/level'
 import { count, showMessage } from '../model/messages'
 import { shownBy } from '../model/thumbnails'
@@ -104,7 +104,6 @@ interface ChoiceProps {
 }
 
 function AssetChoice({ level, label, ids, value, choose }: ChoiceProps) {
-  const { compare } = new Intl.Collator(undefined, { numeric: true })
   const group = ([kind, title]: [string, string]) => {
     const own = ids.filter((id) => level.get(id)?.kind === kind)
     const options = own.map((id) => ({ id, name: level.title(id), folder: folderOf(level, id) }))

@@ -1,4 +1,3 @@
-import type { Signal } from '@preact/signals'
 import * as icons from 'lucide-preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { type Editor, type SnapTarget, settings } from '../model/editor'
@@ -6,9 +5,9 @@ import { WORLD_TOOLS } from '../model/tool-state'
 import { errorText } from '../model/messages'
 import { Input } from '../viewport/input'
 import { Viewport } from '../viewport/viewport'
-import { activeViewport } from './active-viewport'
+import { type OverlayProps, activeViewport } from './active-viewport'
 import { AddMenu } from './add-menu'
-import { Button, Empty, Menu, classes } from './controls'
+import { Empty, Menu, Toggle, classes } from './controls'
 import { acceptDrop, dropOnViewport } from './dragging'
 import { titled } from './inspector/inputs'
 import { Overlay } from './overlay'
@@ -64,18 +63,9 @@ export function View({ editor }: { editor: Editor }) {
   )
 }
 
-function Tools({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
+function Tools({ editor, viewport }: OverlayProps) {
   const buttons = (names: readonly ActionName[], worded = false) =>
     names.map((name) => <ActionButton key={name} editor={editor} name={name} worded={worded} />)
-  const toggle = (label: string, icon: icons.LucideIcon, setting: Signal<boolean>) => (
-    <Button
-      label={label}
-      icon={icon}
-      worded
-      pressed={setting.value}
-      run={() => (setting.value = !setting.value)}
-    />
-  )
   const side = viewport.side.value
   return (
     <div class="tools">
@@ -99,10 +89,15 @@ function Tools({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
         <Menu label="View" text={side && titled(side)} icon={icons.Eye} leftward>
           {buttons(['perspective', 'top', 'front', 'side'], true)}
           <hr />
-          {toggle('Grid', icons.Grid3x3, settings.showsGrid)}
-          {toggle('Colliders and markers', icons.SquareDashed, settings.showsGameplay)}
-          {toggle('Shadows', icons.Sun, settings.shadows)}
-          {toggle('Animate shaders', icons.Wind, settings.animates)}
+          <Toggle label="Grid" icon={icons.Grid3x3} worded of={settings.showsGrid} />
+          <Toggle
+            label="Colliders and markers"
+            icon={icons.SquareDashed}
+            worded
+            of={settings.showsGameplay}
+          />
+          <Toggle label="Shadows" icon={icons.Sun} worded of={settings.shadows} />
+          <Toggle label="Animate shaders" icon={icons.Wind} worded of={settings.animates} />
         </Menu>
       </div>
       <PrefabBar editor={editor} />

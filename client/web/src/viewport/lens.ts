@@ -8,7 +8,7 @@ export interface Spot {
   y: number
 }
 
-interface Shot {
+interface LensSettings {
   viewpoint: Viewpoint
   isOrthographic: boolean
   /** In CSS pixels. */
@@ -26,7 +26,7 @@ export class Lens {
   camera: three.PerspectiveCamera | three.OrthographicCamera = this.perspective
   private size = { width: 1, height: 1 }
 
-  aim({ viewpoint, isOrthographic, size, pixelRatio, extent, near }: Shot): Focus {
+  aim({ viewpoint, isOrthographic, size, pixelRatio, extent, near }: LensSettings): Focus {
     const [eye, target] = [new three.Vector3(...viewpoint.position), new three.Vector3(...viewpoint.target)]
     const distance = eye.distanceTo(target) || 1
     const angle = viewpoint.field_of_view || FIELD_OF_VIEW

@@ -422,20 +422,16 @@ export class Viewport {
   /** Frames these nodes, what draws with these assets or, with neither, the whole level. */
   frame(ids: Id[]) {
     this.update()
-    const bounds = boundsToFrame(
-      this.scene,
-      ids,
-      this.editor.toolState.instance.peek(),
-      this.editor.prefabs.root.peek(),
-    )
-    const { width, height } = this.size.peek()
-    this.steer((view) => framing(view, bounds, width / height))
+    const { toolState, prefabs } = this.editor
+    this.frameBounds(boundsToFrame(this.scene, ids, toolState.instance.peek(), prefabs.root.peek()))
   }
 
   /** Frames where a node was before the shown difference deleted it. */
   frameDeleted(id: Id) {
-    const difference = this.editor.history.difference.peek()
-    const bounds = boundsOfDeleted(this.scene, id, difference)
+    this.frameBounds(boundsOfDeleted(this.scene, id, this.editor.history.difference.peek()))
+  }
+
+  private frameBounds(bounds: three.Box3) {
     const { width, height } = this.size.peek()
     this.steer((view) => framing(view, bounds, width / height))
   }

@@ -90,12 +90,10 @@ export class FrameResources {
     const count = frameUniforms.lightCount.value
     for (let index = 0; index < count; index++) {
       const light = [...frameUniforms.lights.value.subarray(12 * index, 12 * (index + 1))]
-      const [place, color, coneOffset, direction] = [
-        light.slice(0, 4),
-        light.slice(4, 7),
-        light[7]!,
-        light.slice(8, 11),
-      ]
+      const place = light.slice(0, 4)
+      const color = light.slice(4, 7)
+      const coneOffset = light[7]!
+      const direction = light.slice(8, 11)
       this.lights.write(index * LIGHT_FLOATS, [...place, ...color, 1, ...direction, 1, coneOffset])
     }
     if (this.tile[0] === count) return

@@ -8,7 +8,7 @@ import { type Assets, type SceneNode, partsOf } from '../scene-node'
 import { type Detail, chooseMeshes, chooseSprites } from './detail'
 import { Heightfield } from './heightfield'
 import type { LayerMaterial } from './patch'
-import { type ModelNode, type Part, ScatterModel } from './scatter-model'
+import { type ModelNode, type ModelPart, ScatterModel } from './scatter-model'
 import { type Instance, PlacedScatter } from './scatter'
 import { Terrain } from './terrain'
 
@@ -172,7 +172,7 @@ export class Landscape {
     if (known) return known.model
     const { level } = this.assets
     const uses = new Set([source])
-    const [parts, nodes] = [[] as Part[], [] as ModelNode[]]
+    const [parts, nodes] = [[] as ModelPart[], [] as ModelNode[]]
     const add = (id: Id, node: Fields, above: three.Matrix4) => {
       uses.add(id).add(node.mesh ?? '')
       if (node.visible === false || node.editor_only) return

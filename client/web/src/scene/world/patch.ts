@@ -100,14 +100,18 @@ export class Patch {
   }
 }
 
-interface Grid {
+interface SampleGrid {
   across: number
   down: number
   step: number
 }
 
 /** The grid, in a skirt that hangs from its edges and hides the gaps beside a patch of other detail. */
-function positions(heightfield: Heightfield, square: Square, { across, down, step }: Grid): Float32Array {
+function positions(
+  heightfield: Heightfield,
+  square: Square,
+  { across, down, step }: SampleGrid,
+): Float32Array {
   const { columns, rows, spacing } = heightfield.outline
   const values = new Float32Array((across + 3) * (down + 3) * 3)
   for (let j = -1, at = 0; j <= down + 1; j++) {
@@ -131,7 +135,7 @@ function positions(heightfield: Heightfield, square: Square, { across, down, ste
   return values
 }
 
-function triangles({ across, down }: Grid, shows: (across: number, down: number) => boolean): number[] {
+function triangles({ across, down }: SampleGrid, shows: (across: number, down: number) => boolean): number[] {
   const indices = []
   for (let j = 0; j < down + 2; j++) {
     for (let i = 0; i < across + 2; i++) {

@@ -23,7 +23,7 @@ export interface ModelNode {
   matrix: three.Matrix4
 }
 
-export interface Part extends ModelNode {
+export interface ModelPart extends ModelNode {
   shape: Shape
   appearance: Appearance
 }
@@ -52,7 +52,7 @@ export class ScatterModel {
   private readonly mirrors: boolean[]
 
   constructor(
-    readonly parts: Part[],
+    readonly parts: ModelPart[],
     readonly nodes: ModelNode[],
   ) {
     const bounds = new three.Box3()

@@ -63,6 +63,21 @@ function parseJson(text: string): unknown {
   }
 }
 
+function Member({ label, isRemovable, ...props }: Props & { label: string; isRemovable?: boolean }) {
+  const { binding } = props
+  return (
+    <div class="member">
+      <span class="faint">{label}</span>
+      <div class="control">
+        <Control {...props} />
+      </div>
+      {isRemovable && !binding.isReadOnly && (
+        <Button label={`Remove ${binding.label}`} icon={X} run={() => binding.change(() => null)} />
+      )}
+    </div>
+  )
+}
+
 function Items({ editor, field, binding }: Props<unknown[] | undefined>) {
   const [showsAll, setShowsAll] = useState(false)
   const item = field.of!
@@ -77,31 +92,15 @@ function Items({ editor, field, binding }: Props<unknown[] | undefined>) {
   const shown = showsAll ? length : Math.min(length, ITEMS_SHOWN)
   return (
     <div class="members items">
-      {Array.from({ length: shown }, (_, index) => {
-        const one = at(index, String(index + 1))
-        return (
-          <div key={index} class="member">
-            <span class="faint">{index + 1}</span>
-            <div class="control">
-              <Control editor={editor} field={item} binding={one} />
-            </div>
-            {!one.isReadOnly && (
-              <Button label={`Remove ${one.label}`} icon={X} run={() => one.change(() => null)} />
-            )}
-          </div>
-        )
-      })}
+      {Array.from({ length: shown }, (_, index) => String(index + 1)).map((label, index) => (
+        <Member key={index} {...{ editor, label }} field={item} binding={at(index, label)} isRemovable />
+      ))}
       {shown < length && <Button label={`Show all ${length}`} run={() => setShowsAll(true)} />}
       {binding.isReadOnly ? (
         length === 0 && <span class="faint">None</span>
       ) : item.type === 'reference' ? (
         // A list has no empty places, so a reference is chosen first and then added.
-        <div class="member">
-          <span class="faint">+</span>
-          <div class="control">
-            <Control editor={editor} field={{ ...item, placeholder: 'Add…' }} binding={next} />
-          </div>
-        </div>
+        <Member label="+" editor={editor} field={{ ...item, placeholder: 'Add…' }} binding={next} />
       ) : (
         <Button label={`Add to ${binding.label}`} icon={Plus} run={() => next.change(() => blankOf(item))} />
       )}
@@ -126,15 +125,14 @@ function Members({ editor, field, binding }: Props<Values | undefined>) {
   return (
     <div class="members">
       {Array.from(keys, (key) => (
-        <div key={key} class="member">
-          <span class="faint">{isMap ? key : titled(key)}</span>
-          <div class="control">
-            <Control editor={editor} field={memberOf(field, key)} binding={at(key)} />
-          </div>
-          {isMap && held.includes(key) && !binding.isReadOnly && (
-            <Button label={`Remove ${at(key).label}`} icon={X} run={() => at(key).change(() => null)} />
-          )}
-        </div>
+        <Member
+          key={key}
+          label={isMap ? key : titled(key)}
+          editor={editor}
+          field={memberOf(field, key)}
+          binding={at(key)}
+          isRemovable={isMap && held.includes(key)}
+        />
       ))}
       {isMap && !binding.isReadOnly && (
         <NewKey label={`New key of ${binding.label}`} taken={[...keys]} add={add} />

@@ -110,17 +110,15 @@ export function FieldRow({
     const before = seen.current
     seen.current = undefined
     if (!before) return
-    session.refresh([...before.objects.keys()])
+    session.mirror.refresh([...before.objects.keys()])
     editor.world.draft([])
   }
   useEffect(() => cancel, [])
 
   const preview = (before: Seen['objects'], changed: Map<Id, Values>) => {
     const shown = ([id, object]: [Id, Fields]) => {
-      const [now, values] = [
-        level.get(id) ?? object,
-        changed.get(id) ?? { [path]: read(object, path) ?? null },
-      ]
+      const now = level.get(id) ?? object
+      const values = changed.get(id) ?? { [path]: read(object, path) ?? null }
       const placed = isTransform ? underPresentParent(values, object, now) : values
       return { id, object: written(now, placed), sources: level.sources.get(id) }
     }

@@ -3,9 +3,10 @@ import { type Declaration, type Fields, type Id, LEVEL_ID } from '../../api/type
 import { operate, revertOverrides } from '../../model/actions'
 import { type Editor, settings } from '../../model/editor'
 import { applies, defaultsOf, fieldsOf } from '../../model/fields'
+import { materialsOf } from '../../model/materials'
 import { count } from '../../model/messages'
 import { activeViewport } from '../active-viewport'
-import { Button, Glyph, Menu, Problem, Section } from '../controls'
+import { Button, Glyph, Menu, Problem, Section, Toggle } from '../controls'
 import { iconOf } from '../icons'
 import { REPLACEABLE_KINDS, askToReplace } from '../replace'
 import { ActionButton } from '../shortcuts'
@@ -39,7 +40,6 @@ export function Inspector({ editor }: { editor: Editor }) {
   const active = level.get(selected.at(-1))
   const ids = active ? selected.filter((id) => level.get(id)?.kind === active.kind) : [LEVEL_ID]
   const lockHolder = ids.map((id) => editor.lockedBy(id)).find(Boolean)
-  const { isAdvanced } = settings
   return (
     <div class="inspector">
       <header>
@@ -51,11 +51,7 @@ export function Inspector({ editor }: { editor: Editor }) {
               ? count(ids.length, 'object')
               : level.title(ids[0]!)}
         </h2>
-        <Button
-          label="Advanced"
-          pressed={isAdvanced.value}
-          run={() => (isAdvanced.value = !isAdvanced.value)}
-        />
+        <Toggle label="Advanced" of={settings.isAdvanced} />
         {chosen.length > 0 && active && <Operations editor={editor} id={ids.at(-1)!} active={active} />}
       </header>
       {lockHolder && <Problem text={`${lockHolder} has this locked. It can be edited when they let go.`} />}
@@ -155,13 +151,13 @@ function Group({ editor, ids, title, withLinks }: GroupProps) {
 
   const ofMesh = ({ mesh }: Fields) => level.get(mesh)?.weights
 
-  const linked = (pick: (object: Fields) => (Id | undefined)[]) =>
+  const named = (pick: (object: Fields) => (Id | undefined)[]) =>
     [...new Set(objects.flatMap(pick))].filter((id) => level.get(id)) as Id[]
-  const materials = linked((node) => Object.values({ ...level.get(node.mesh)?.materials, ...node.materials }))
+  const materials = named((node) => materialsOf(level, node))
   const links = [
-    linked(({ light }) => [light]),
-    linked(({ camera }) => [camera]),
-    linked(({ terrain }) => [terrain]),
+    named(({ light }) => [light]),
+    named(({ camera }) => [camera]),
+    named(({ terrain }) => [terrain]),
     ...(materials.length > MATERIALS_SHOWN ? [] : materials.map((id) => [id])),
   ]
   return (

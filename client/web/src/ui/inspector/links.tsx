@@ -11,10 +11,9 @@ import '../../styles/libraries.css'
 /** Says why these objects are read-only, if they are linked. */
 export function LinkedFrom({ editor, ids }: { editor: Editor; ids: Id[] }) {
   const { level, libraries } = editor
-  const origins = ids.flatMap((id) => originOf(level, id) ?? [])
-  if (!origins[0]) return null
-  const assets = [...new Set(origins.map(({ asset }) => asset))]
-  const name = libraries.nameOf(origins[0].library)
+  const assets = [...new Set(ids.flatMap((id) => originOf(level, id)?.asset ?? []))]
+  const name = assets[0] && libraries.linkedFrom(assets[0])
+  if (!name) return null
   const isOrphaned = [...ids, ...assets].some((id) => level.get(id)?.orphaned)
   return (
     <div class="linked-from">
@@ -31,10 +30,10 @@ export function LinkedFrom({ editor, ids }: { editor: Editor; ids: Id[] }) {
 
 /** Marks the tile of a linked asset. */
 export function LinkBadge({ editor, id }: { editor: Editor; id: Id }) {
-  const origin = originOf(editor.level, id)
-  if (!origin) return null
+  const library = editor.libraries.linkedFrom(id)
+  if (!library) return null
   return (
-    <span class="linked" title={`Linked from ${editor.libraries.nameOf(origin.library)}`}>
+    <span class="linked" title={`Linked from ${library}`}>
       <Glyph icon={LibraryBig} />
     </span>
   )

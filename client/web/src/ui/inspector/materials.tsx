@@ -3,10 +3,11 @@
 import type { Declaration, Fields } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { fieldsOf } from '../../model/fields'
+import { materialChoices, slotCount } from '../../model/materials'
 import { replaceImage } from '../../model/transfer'
 import { inBackground } from '../../model/messages'
 import { acceptFiles } from '../dragging'
-import { useAddress, useLoaded } from '../hooks'
+import { useImage } from '../hooks'
 import { common } from './binding'
 import { FieldRow, type Subject } from './field'
 import { titled } from './inputs'
@@ -18,11 +19,7 @@ interface Props {
 
 export function Slots({ subject }: Props) {
   const { level } = subject.editor
-  // A shape is drawn in the place of a mesh.
-  const meshOf = (object: Fields) =>
-    object.kind === 'mesh' ? object : object.shape ? undefined : level.get(object.mesh)
-  const slotsOf = (object: Fields) => (object.shape ? 1 : (meshOf(object)?.geometry?.length ?? 0))
-  const slots = subject.objects.reduce((least, object) => Math.min(least, slotsOf(object)), Infinity)
+  const slots = subject.objects.reduce((least, object) => Math.min(least, slotCount(level, object)), Infinity)
   return Array.from({ length: slots }, (_, slot) => (
     <FieldRow
       key={slot}
@@ -30,7 +27,7 @@ export function Slots({ subject }: Props) {
       path={`materials.${slot}`}
       label={slots > 1 ? `Material ${slot + 1}` : 'Material'}
       field={{ type: 'reference', kind: 'material' }}
-      inherited={(object) => (object.kind === 'mesh' ? undefined : meshOf(object)?.materials?.[slot])}
+      inherited={(object) => materialChoices(level, { ...object, materials: {} }, slot)[0]}
     />
   ))
 }
@@ -57,8 +54,7 @@ export function ShaderProperties({ subject }: Props) {
 /** A texture's picture, which a file from disk replaces. */
 export function Picture({ subject: { editor, ids, objects, isReadOnly } }: Props) {
   const hash = common(objects.map(({ image }) => image))
-  const file = useLoaded(async () => (hash ? editor.session.downloads.image(hash) : undefined), [hash])
-  const address = useAddress(file.value)
+  const address = useImage(editor.session, hash)
   const take = (file: File) => replaceImage(editor, file, ids)
   const takes = (event: DragEvent) => !isReadOnly && acceptFiles(editor, event)
   const drop = (event: DragEvent) => {

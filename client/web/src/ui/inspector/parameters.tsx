@@ -3,6 +3,7 @@ import type { Declaration, Fields } from '../../api/types'
 import { setFields } from '../../model/actions'
 import { settings } from '../../model/editor'
 import { blankOf, fieldsOf, read } from '../../model/fields'
+import { materialsOf } from '../../model/materials'
 import { Button, Menu, Section } from '../controls'
 import { FieldRow, type Subject } from './field'
 import { titled } from './inputs'
@@ -19,11 +20,8 @@ export function Parameters({ subject }: { subject: Subject }) {
   const canAdd = !isReadOnly && settings.isAdvanced.value
   if (keys.length === 0 && !canAdd) return null
 
-  const materialsOf = (node: Fields) =>
-    Object.values({ ...level.get(node.mesh)?.materials, ...node.materials }).flatMap(
-      (id) => level.get(id) ?? [],
-    )
-  const own = materialsOf(objects.at(-1)!).flatMap((material) => shaderProperties(editor, [material]))
+  const existing = (node: Fields) => materialsOf(level, node).flatMap((id) => level.get(id) ?? [])
+  const own = existing(objects.at(-1)!).flatMap((material) => shaderProperties(editor, [material]))
   const declared = new Map([
     ...fieldsOf(session.schema, 'material'),
     ...own.map((it) => [it.path, it.field] as const),
@@ -33,7 +31,7 @@ export function Parameters({ subject }: { subject: Subject }) {
   // It starts as the material has it, so that nothing changes until it is edited.
   const add = (name: string, field: Declaration) =>
     setFields(editor, ids, (node) => ({
-      [`parameters.${name}`]: read(materialsOf(node)[0], name) ?? blankOf(field),
+      [`parameters.${name}`]: read(existing(node)[0], name) ?? blankOf(field),
     }))
   const menu = canAdd && (
     <Menu label="Add a parameter" icon={Plus} leftward>

@@ -2,7 +2,6 @@ import { ArrowUpToLine, Component, Pencil, RotateCcw } from 'lucide-preact'
 import type { Id } from '../../api/types'
 import { editPrefabOf, revertOverrides } from '../../model/actions'
 import type { Editor } from '../../model/editor'
-import { originOf } from '../../model/libraries'
 import { applyOverrides, canApply, hasOverrides } from '../../model/overrides'
 import { Button, Glyph } from '../controls'
 
@@ -16,9 +15,9 @@ export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
   if (!prefab || level.get(prefab)?.kind !== 'prefab') return null
   const edits = editor.canEdit.value
   if (!instance && (!edits || editor.prefabs.root.value === id)) return null
-  const origin = originOf(level, prefab)
+  const library = editor.libraries.linkedFrom(prefab)
   const what = `${!instance ? 'Prefab' : instance === id ? 'Instance of' : 'Part of'} ${level.title(prefab)}`
-  const title = origin ? `${what}, from ${editor.libraries.nameOf(origin.library)}` : what
+  const title = library ? `${what}, from ${library}` : what
   // They stay while there is nothing to do, or the fields would move under the pointer with the first override.
   const disabled = Boolean(editor.lockedBy(id)) || !hasOverrides(editor, id)
   return (
@@ -36,7 +35,7 @@ export function PrefabTools({ editor, id }: { editor: Editor; id: Id }) {
             label="Apply to prefab"
             icon={ArrowUpToLine}
             worded
-            disabled={disabled || !canApply(editor) || Boolean(origin)}
+            disabled={disabled || !canApply(editor) || Boolean(library)}
             run={() => applyOverrides(editor, id)}
           />
           <Button

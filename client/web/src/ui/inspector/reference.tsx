@@ -6,8 +6,9 @@ import type { Declaration, Id } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import { inBackground } from '../../model/messages'
 import { reveal } from '../active-viewport'
-import { Button, chooseFiles } from '../controls'
+import { Button } from '../controls'
 import { accept, acceptFiles, withAsset } from '../dragging'
+import { chooseFile } from '../files'
 import { type Binding, common, selectionOf } from './binding'
 import { Choice } from './inputs'
 
@@ -70,7 +71,7 @@ export function ImageButton({
   take: (file: File) => Promise<unknown>
   worded?: boolean
 }) {
-  const choose = () => chooseFiles(async ([file]) => file && take(file), IMAGES)
+  const choose = () => chooseFile((file) => take(file), IMAGES)
   return <Button {...{ label, worded }} icon={ImagePlus} run={choose} />
 }
 

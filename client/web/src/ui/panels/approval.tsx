@@ -4,30 +4,25 @@ import { PROFILES, profile } from '../../model/approvals'
 import type { Editor } from '../../model/editor'
 import { count, inBackground, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
-import { Button, Prompt } from '../controls'
+import { Button, Prompt, Select } from '../controls'
 
 export function ProfileChoice() {
   return (
-    <select
-      aria-label="Profile"
+    <Select
+      label="Profile"
       value={profile.value}
-      onChange={(event) => (profile.value = event.currentTarget.value)}
-    >
-      {PROFILES.map((name) => (
-        <option key={name}>{name}</option>
-      ))}
-    </select>
+      options={PROFILES}
+      choose={(name) => (profile.value = name)}
+    />
   )
 }
 
 /** Whether a revision may ship in the chosen profile. */
 export function ApprovalStatus({ editor, revision }: { editor: Editor; revision: number }) {
   const { approvals, history, session } = editor
-  const [own, earlier, later] = [
-    approvals.of(revision),
-    approvals.before(revision),
-    approvals.after(revision),
-  ]
+  const own = approvals.of(revision)
+  const earlier = approvals.before(revision)
+  const later = approvals.after(revision)
   const purged = approvals.all.value.find(
     (it) => it.revision === revision && it.profile === profile.value,
   )?.purged

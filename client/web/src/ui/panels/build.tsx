@@ -1,21 +1,24 @@
 import { CircleCheck, Download, RefreshCw } from 'lucide-preact'
+import type { RenderableProps } from 'preact'
 import { useState } from 'preact/hooks'
-import { type CostReport, type Costs, type Stats, draw, order } from '../../api/worker'
+import type { Costs } from '../../api/types'
+import { type CostReport, type Stats, draw, order } from '../../api/worker'
 import { profile as chosenProfile } from '../../model/approvals'
 import type { Editor } from '../../model/editor'
 import { count } from '../../model/messages'
-import { formatBytes, formatInteger } from '../../model/numbers'
+import { formatInteger } from '../../model/numbers'
 import { save } from '../../model/transfer'
 import { activeViewport } from '../active-viewport'
 import { Avatar, Button, Problem, Section } from '../controls'
-import { useLoaded } from '../hooks'
+import { type Loaded, useLoaded } from '../hooks'
 import { ApprovalStatus, ProfileChoice } from './approval'
+import { COSTS, OverBudget } from './costs'
 
 /** Each revision of a cost report is a cook, so with nothing to start from it covers the latest. */
 const COSTED_REVISIONS = 200
 const BATCHES_LISTED = 100
 
-const signed = (amount: number, format = formatInteger) =>
+const signed = (amount: number, format: (amount: number) => string) =>
   amount === 0 ? '–' : (amount > 0 ? '+' : '') + format(amount)
 
 /** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
@@ -29,10 +32,10 @@ export function Build({ editor }: { editor: Editor }) {
   const base = Math.min(revision, shipped ?? Math.max(1, revision - COSTED_REVISIONS))
   const [round, setRound] = useState(0)
 
+  const job = (body: object, at: number, signal?: AbortSignal) =>
+    session.api.blob('/jobs', { query: { at }, body, signal })
   const loadHash = async (signal: AbortSignal) =>
-    (
-      await session.api.blob('/jobs', { query: { at: revision }, body: { content: { profile } }, signal })
-    ).text()
+    (await job({ content: { profile } }, revision, signal)).text()
   const cook = useLoaded(loadHash, [revision, profile, round], 200)
   const explain = async (signal: AbortSignal) => {
     const view = activeViewport.peek()?.view()
@@ -49,10 +52,7 @@ export function Build({ editor }: { editor: Editor }) {
   }
   const download = async (base: number | null, at: number) => {
     const name = [session.name, profile, base, at].filter((part) => part !== null).join('-')
-    save(
-      await session.api.blob('/jobs', { query: { at }, body: { pack: { profile, base } } }),
-      `${name}.pack`,
-    )
+    save(await job({ pack: { profile, base } }, at), `${name}.pack`)
   }
   const behind = history.at.value === null ? session.revision.value - head : 0
   const tools = (
@@ -64,15 +64,11 @@ export function Build({ editor }: { editor: Editor }) {
   return (
     <>
       <Section title={`Cook of revision ${revision}`} tools={tools}>
-        {cook.isLoading ? (
-          <Waiting text="Cooking" />
-        ) : cook.error ? (
-          <Problem text={cook.error} />
-        ) : (
+        <Outcome of={cook} waiting="Cooking">
           <p class="verdict approved" title={cook.value}>
             <CircleCheck /> Cooked <code>{cook.value?.slice(0, 16)}</code>
           </p>
-        )}
+        </Outcome>
         <ApprovalStatus editor={editor} revision={revision} />
         {!frame.isLoading && frame.value?.warnings.map((warning) => <Problem key={warning} text={warning} />)}
         {behind > 0 && <Button label={`Build the ${count(behind, 'newer edit')}`} run={refresh} />}
@@ -95,49 +91,34 @@ export function Build({ editor }: { editor: Editor }) {
         )}
       </Section>
       <Section title={`Cost since revision ${base}`}>
-        {cost.isLoading ? (
-          <Waiting text="Measuring each edit" />
-        ) : cost.value ? (
-          <Cost report={cost.value} />
-        ) : (
-          <Problem text={cost.error ?? ''} />
-        )}
+        <Outcome of={cost} waiting="Measuring each edit">
+          {cost.value && <Cost report={cost.value} />}
+        </Outcome>
       </Section>
       <Section title="Batches from this camera">
-        {frame.isLoading ? (
-          <Waiting text="Drawing" />
-        ) : frame.value ? (
-          <Frame stats={frame.value} />
-        ) : (
-          <Problem text={frame.error ?? 'There is no camera.'} />
-        )}
+        <Outcome of={frame} waiting="Drawing">
+          {frame.value ? <Frame stats={frame.value} /> : <Problem text="There is no camera." />}
+        </Outcome>
       </Section>
     </>
   )
 }
 
-function Waiting({ text }: { text: string }) {
+function Outcome({ of, waiting, children }: RenderableProps<{ of: Loaded<unknown>; waiting: string }>) {
+  if (!of.isLoading) return of.error ? <Problem text={of.error} /> : children
   return (
     <p class="verdict">
-      <span class="spinner" /> {text}
+      <span class="spinner" /> {waiting}
     </p>
   )
 }
 
 function Cost({ report }: { report: CostReport }) {
-  const cells = (costs: Costs, format: typeof signed) =>
-    [
-      format(costs.draw_calls),
-      format(costs.triangles),
-      format(costs.variants),
-      format(costs.texture_bytes, formatBytes),
-      format(costs.patch_bytes, formatBytes),
-    ].map((text, index) => <td key={index}>{text}</td>)
+  const cells = (costs: Costs, show: typeof signed) =>
+    COSTS.map(([name, , format]) => <td key={name}>{show(costs[name], format)}</td>)
   return (
     <>
-      {report.over_budget.map((text) => (
-        <Problem key={text} text={`Over budget: ${text}`} />
-      ))}
+      <OverBudget excesses={report.over_budget} />
       {report.broken.length > 0 && (
         <p class="note">
           From {report.broken[0]} on, {count(report.broken.length, 'revision')} could not ship, and had
@@ -147,8 +128,9 @@ function Cost({ report }: { report: CostReport }) {
       <table>
         <thead>
           <tr>
-            {['', 'Draws', 'Triangles', 'Shaders', 'Textures', 'Patch'].map((heading) => (
-              <th key={heading}>{heading}</th>
+            <th />
+            {COSTS.map(([name, label]) => (
+              <th key={name}>{label}</th>
             ))}
           </tr>
         </thead>
@@ -163,7 +145,7 @@ function Cost({ report }: { report: CostReport }) {
           ))}
           <tr class="total">
             <th>All</th>
-            {cells(report.total, (amount, format = formatInteger) => format(amount))}
+            {cells(report.total, (amount, format) => format(amount))}
           </tr>
         </tbody>
       </table>

@@ -7,7 +7,7 @@ import { count } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { activeViewport } from '../active-viewport'
 import { CommentBox } from '../comment-box'
-import { Avatar, Button, Empty, Section, classes } from '../controls'
+import { Avatar, Button, Empty, Section, Toggle, classes } from '../controls'
 import { ActionButton } from '../shortcuts'
 
 /** A closed thread shows its first comment and this many of its last. */
@@ -21,13 +21,7 @@ export function Comments({ editor }: { editor: Editor }) {
   const older = open + (showsResolved.value ? resolved : 0) - discussion.limit.value
   const tools = (
     <>
-      {resolved > 0 && (
-        <Button
-          label="Resolved"
-          pressed={showsResolved.value}
-          run={() => (showsResolved.value = !showsResolved.value)}
-        />
-      )}
+      {resolved > 0 && <Toggle label="Resolved" of={showsResolved} />}
       <ActionButton editor={editor} name="comment" />
     </>
   )

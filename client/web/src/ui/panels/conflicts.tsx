@@ -12,7 +12,7 @@ import { Value } from './values'
 
 const LISTED_PER_EDIT = 50
 
-type Change = HeldChange<Conflict>
+type OwnChange = HeldChange<Conflict>
 
 /** What waits for the author's decision, edit by edit. */
 export function Conflicts({ editor }: { editor: Editor }) {
@@ -52,16 +52,16 @@ function titleOf({ label, revision }: Conflict): string {
 }
 
 /** Whose the held values are, and whose those that stand. What a merge brings need not be the merger's own. */
-function sidesOf(changes: Change[]): [string, string] {
+function sidesOf(changes: OwnChange[]): [string, string] {
   if (changes.every(({ isUpdate }) => isUpdate)) return ['the library’s', 'this level’s']
   const [branch, ...others] = new Set(changes.map(({ branch }) => branch))
   return branch && others.length === 0 ? [`${branch}’s`, 'this level’s'] : ['mine', 'theirs']
 }
 
-const isLibraryDelete = ({ isUpdate, writes }: Change) =>
+const isLibraryDelete = ({ isUpdate, writes }: OwnChange) =>
   isUpdate && writes.some(({ field, value }) => field === 'deleted' && value)
 
-function Card({ editor, change }: { editor: Editor; change: Change }) {
+function Card({ editor, change }: { editor: Editor; change: OwnChange }) {
   const { object, name, field, value, theirs, reason } = change.writes[0]!
   const show = () =>
     reveal(
@@ -106,7 +106,7 @@ function Card({ editor, change }: { editor: Editor; change: Change }) {
 
 interface ChoicesProps {
   editor: Editor
-  changes: Change[]
+  changes: OwnChange[]
 }
 
 function Choices({

@@ -5,7 +5,7 @@ import type { Editor } from '../../model/editor'
 import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { plain } from '../../model/wording'
-import { Avatar, Button, Menu, Prompt, Section } from '../controls'
+import { Avatar, Button, Menu, Prompt, Section, Select } from '../controls'
 import { ActionButton } from '../shortcuts'
 import { ApprovalForm, ApprovalStatus, ProfileChoice } from './approval'
 import { DifferenceList } from './changes'
@@ -107,13 +107,15 @@ function Log({ editor }: { editor: Editor }) {
     if (limit >= log.length) await history.loadOlder()
     setLimit(limit + PAGE)
   }
+  const people = ['', ...new Set(all.flatMap(peopleOf))].sort()
   const filter = (
-    <select aria-label="Author" value={author} onChange={(event) => setAuthor(event.currentTarget.value)}>
-      <option value="">Everyone</option>
-      {[...new Set(all.flatMap(peopleOf))].sort().map((name) => (
-        <option key={name}>{name}</option>
-      ))}
-    </select>
+    <Select
+      label="Author"
+      value={author}
+      options={people}
+      title={(it) => it || 'Everyone'}
+      choose={setAuthor}
+    />
   )
   const object = editor.selected().at(-1)
   return (
@@ -121,9 +123,9 @@ function Log({ editor }: { editor: Editor }) {
       <ol class="log">
         {log.slice(0, limit).map(({ revision, author, label, time, contributors }) => {
           const to = String(revision)
-          const revert = (label: string, body: unknown) =>
+          const revert = (label: string, body: unknown, icon = Undo2) =>
             session.may('edit') && (
-              <Button label={label} icon={Undo2} worded run={() => inBackground(editor.revert(body))} />
+              <Button label={label} icon={icon} worded run={() => inBackground(editor.revert(body))} />
             )
           return (
             <li key={revision} aria-current={history.at.value === revision}>
@@ -164,14 +166,7 @@ function Log({ editor }: { editor: Editor }) {
                   revert(`Restore ${level.title(object)} to this`, {
                     object: { id: object, to, subtree: true },
                   })}
-                {session.may('edit') && (
-                  <Button
-                    label="Restore the level to this"
-                    icon={History}
-                    worded
-                    run={() => inBackground(editor.revert({ level: { to } }))}
-                  />
-                )}
+                {revert('Restore the level to this', { level: { to } }, History)}
               </Menu>
             </li>
           )

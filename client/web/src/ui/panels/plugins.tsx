@@ -2,6 +2,7 @@ import { CircleCheck, CircleX, ListChecks, Plug, TriangleAlert } from 'lucide-pr
 import { useLayoutEffect, useState } from 'preact/hooks'
 import type { CheckReport, Declaration, Finding, PluginAction } from '../../api/types'
 import type { Editor } from '../../model/editor'
+import { blankOf } from '../../model/fields'
 import { count, inBackground, showMessage } from '../../model/messages'
 import { actionKey } from '../../model/plugins'
 import { plain } from '../../model/wording'
@@ -45,14 +46,8 @@ export function PluginPanel({ editor }: { editor: Editor }) {
 }
 
 /** What a control shows when it has no value, which is then what is sent. */
-function shownAtFirst({ type, size, default: given }: Declaration): unknown {
-  const blank: Record<string, unknown> = {
-    boolean: false,
-    vector: Array(size ?? 3).fill(0),
-    color: Array(size ?? 4).fill(1),
-    rotation: [0, 0, 0, 1],
-  }
-  return given ?? blank[type]
+function shownAtFirst(field: Declaration): unknown {
+  return ['boolean', 'vector', 'color', 'rotation'].includes(field.type) ? blankOf(field) : field.default
 }
 
 function Action({ editor, plugin, action }: { editor: Editor; plugin: string; action: PluginAction }) {

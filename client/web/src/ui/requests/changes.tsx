@@ -16,7 +16,7 @@ const PAGE = 100
 /** The server's limit on one page. */
 const MOST = 100_000
 
-export const everyone = (names: string[]) => listed(names, names.length, { most: names.length })
+export const everyone = (names: string[]) => listed(names, { most: names.length })
 export const groupText = ({ authors, text }: ChangeGroup) =>
   plain(`${everyone(authors) || 'Someone'} ${text}`)
 

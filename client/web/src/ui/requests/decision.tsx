@@ -46,7 +46,7 @@ export function Decision({
     return (
       names.length > 0 && (
         <p class="note">
-          {start}: {plain(listed(names, names.length, { most: NAMED }))}.
+          {start}: {plain(listed(names, { most: NAMED }))}.
         </p>
       )
     )
@@ -64,8 +64,7 @@ export function Decision({
           {text && <p class="text">{text}</p>}
           {undecided && (
             <p class="text faint">
-              Changed again, and so to be decided anew:{' '}
-              {plain(listed(undecided, undecided.length, { most: NAMED }))}.
+              Changed again, and so to be decided anew: {plain(listed(undecided, { most: NAMED }))}.
             </p>
           )}
         </div>

@@ -2,24 +2,17 @@
 
 import { useState } from 'preact/hooks'
 import { listen } from '../../api/activity'
-import type { CheckReport, Costs, ResultCost, Thread } from '../../api/types'
+import type { CheckReport, ResultCost, Thread } from '../../api/types'
 import { link } from '../../model/address'
 import { count } from '../../model/messages'
-import { formatBytes, formatInteger } from '../../model/numbers'
 import { plain } from '../../model/wording'
 import { Problem, Section } from '../controls'
 import { type Loaded, useLoaded, useOpened } from '../hooks'
+import { COSTS, OverBudget } from '../panels/costs'
 import { REST_MS, type Reviewing } from './reviewing'
 
 const LISTED = 10
 const THREADS = 100
-const COSTS: [keyof Costs, string, (amount: number) => string][] = [
-  ['draw_calls', 'Draws', formatInteger],
-  ['triangles', 'Triangles', formatInteger],
-  ['variants', 'Shaders', formatInteger],
-  ['texture_bytes', 'Textures', formatBytes],
-  ['patch_bytes', 'Patch', formatBytes],
-]
 
 function Pending({ loaded }: { loaded: Loaded<unknown> }) {
   return loaded.isLoading ? (
@@ -43,9 +36,7 @@ export function Cost(reviewing: Reviewing) {
   return (
     <Section title="Cost">
       <Pending loaded={loaded} />
-      {cost?.over_budget.map((text) => (
-        <Problem key={text} text={`Over budget: ${text}`} />
-      ))}
+      <OverBudget excesses={cost?.over_budget} />
       {cost && (
         <table>
           <tr>

@@ -132,7 +132,7 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
                     <span class="name">{name}</span>
                     <span class="faint">{countsText(work)}</span>
                   </button>
-                  <p class="work">{plain(listed(work.summary, work.summary.length, SUMMARY))}</p>
+                  <p class="work">{plain(listed(work.summary, SUMMARY))}</p>
                 </div>
               ))}
             </Section>

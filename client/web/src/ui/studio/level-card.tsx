@@ -6,8 +6,8 @@ import { link } from '../../model/address'
 import { count, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { allows, managesStudio } from '../../model/people'
-import { Button, Menu, Prompt } from '../controls'
-import { ask } from '../dialog'
+import { Button, Menu } from '../controls'
+import { askForText } from '../dialog'
 import { useAddress, useLoaded, useSeen } from '../hooks'
 import { askToPurge } from './purge'
 
@@ -117,39 +117,24 @@ function LevelMenu({ level, client, account, onChange }: Props & { level: LevelI
     await api.json(path, { body })
     onChange()
   }
-  const rename = () =>
-    ask(`Rename ${name}`, (close) => (
-      <>
-        <p>Those who have it open carry on. Old links lead to it until another level takes the old name.</p>
-        <Prompt
-          label="New name"
-          action="Rename"
-          focuses
-          submit={(name) => post('/rename', { name }).then(close)}
-        />
-      </>
-    ))
+  const rename = () => {
+    const text =
+      'Those who have it open carry on. Old links lead to it until another level takes the old name.'
+    const prompt = { label: 'New name', action: 'Rename', focuses: true }
+    return askForText(`Rename ${name}`, text, prompt, (name) => post('/rename', { name }))
+  }
   const archive = async () => {
     await post('/archive')
     showMessage(`Archived ${name}.`, { actions: [{ label: 'Restore', run: () => post('/unarchive') }] })
   }
-  const remove = () =>
-    ask(`Delete ${name} for good?`, (close) => {
-      const submit = async (confirm: string) => {
-        await api.json('', { method: 'DELETE', query: { confirm } })
-        onChange()
-        close()
-      }
-      return (
-        <>
-          <p>
-            Its {count(level.revision, 'revision')}, tags, comments and approvals go with it, and only a
-            backup can bring them back. Its branches stay, but can no longer be merged into it.
-          </p>
-          <Prompt label={`Type ${name} to confirm`} action="Delete" focuses submit={submit} />
-        </>
-      )
-    })
+  const remove = () => {
+    const text =
+      `Its ${count(level.revision, 'revision')}, tags, comments and approvals go with it, and only a backup can ` +
+      'bring them back. Its branches stay, but can no longer be merged into it.'
+    const prompt = { label: `Type ${name} to confirm`, action: 'Delete', focuses: true }
+    const submit = (confirm: string) => api.json('', { method: 'DELETE', query: { confirm } }).then(onChange)
+    return askForText(`Delete ${name} for good?`, text, prompt, submit)
+  }
   return (
     <Menu label={`Actions for ${name}`} icon={icons.Ellipsis}>
       {!archived && <Button label="Rename" icon={icons.Pencil} worded run={() => void rename()} />}

@@ -5,7 +5,7 @@ import { Vector3 } from 'three'
 import type { Command, Id, Vector } from '../../api/types'
 import type { Editor } from '../../model/editor'
 import type { Landscape } from '../../scene/world/landscape'
-import type { Viewport } from '../../viewport/viewport'
+import type { OverlayProps } from '../active-viewport'
 import { CORNERS, PathBuilder } from './path-builder'
 
 const VERBS: Record<string, string> = {
@@ -46,7 +46,7 @@ function handOf({ level }: Editor, landscape: Landscape, { op, id, set = {} }: C
   }
 }
 
-export function Colleagues({ editor, viewport }: { editor: Editor; viewport: Viewport }) {
+export function Colleagues({ editor, viewport }: OverlayProps) {
   const drafts = [...editor.world.liveStrokes.theirs.value]
   if (drafts.length > 0) void viewport.frames.value
   return drafts.map(([peer, { name, color, draft }]) => {

@@ -2,11 +2,10 @@
 
 import { Vector3 } from 'three'
 import type { Fields, Id, Vector } from '../../api/types'
-import type { Editor } from '../../model/editor'
-import type { Viewport } from '../../viewport/viewport'
 import { BrushStroke, type SurfacePoint } from '../../viewport/tools/brush'
 import { curveThrough, pathOf, updatedRoad } from '../../model/road-path'
 import { PointDrag } from '../../viewport/tools/road'
+import type { OverlayProps } from '../active-viewport'
 import { classes } from '../controls'
 import { Colleagues } from './colleagues'
 import { CORNERS, PathBuilder } from './path-builder'
@@ -14,12 +13,7 @@ import { CORNERS, PathBuilder } from './path-builder'
 /** Of strokes that wait or have changed. */
 const MOST_TRAILS = 60
 
-interface Props {
-  editor: Editor
-  viewport: Viewport
-}
-
-export function Guides(props: Props) {
+export function Guides(props: OverlayProps) {
   const tool = props.editor.worldTool.value
   return (
     <>
@@ -32,7 +26,7 @@ export function Guides(props: Props) {
   )
 }
 
-function Cursor({ editor, viewport }: Props) {
+function Cursor({ editor, viewport }: OverlayProps) {
   const tool = editor.worldTool.value
   const { spot } = viewport.tools.pointed.value
   const { gesture } = viewport.tools
@@ -67,7 +61,7 @@ function Cursor({ editor, viewport }: Props) {
   )
 }
 
-function Roads({ editor: { toolState, level }, viewport }: Props) {
+function Roads({ editor: { toolState, level }, viewport }: OverlayProps) {
   const { spot, roadHit } = viewport.tools.pointed.value
   const { gesture } = viewport.tools
   void viewport.frames.value
@@ -108,7 +102,7 @@ function Roads({ editor: { toolState, level }, viewport }: Props) {
 }
 
 /** What has no shape to outline: selected and changed terrains, strokes and roads, and strokes that wait. */
-function Marks({ editor, viewport }: Props) {
+function Marks({ editor, viewport }: OverlayProps) {
   const { session, history, level, selection } = editor
   const { landscape } = viewport.scene
   void viewport.frames.value

@@ -3,7 +3,8 @@ import { useEffect, useRef } from 'preact/hooks'
 import type { WorldTool } from '../../model/tool-state'
 import { addTerrainFrom } from '../../model/heightmap'
 import { addTerrain } from '../../model/world-actions'
-import { Button, Empty, Glyph, Problem, chooseFiles } from '../controls'
+import { Button, Empty, Glyph, Problem, Select } from '../controls'
+import { chooseFile } from '../files'
 import { ACTIONS } from '../shortcuts'
 import { SharedTerrain } from './hints'
 import type { Props } from './parts'
@@ -26,17 +27,13 @@ export function WorldPanel({ editor, tool }: Props & { tool: WorldTool }) {
         <Glyph icon={ACTIONS[tool].icon} />
         <h2 class="name">{ACTIONS[tool].label}</h2>
         {terrains.length > 1 && (
-          <select
-            aria-label="Terrain"
+          <Select
+            label="Terrain"
             value={terrain}
-            onChange={(event) => (toolState.chosen.terrain.value = event.currentTarget.value)}
-          >
-            {terrains.map((id) => (
-              <option key={id} value={id}>
-                {level.title(id)}
-              </option>
-            ))}
-          </select>
+            options={terrains}
+            title={(id) => level.title(id)}
+            choose={(id) => (toolState.chosen.terrain.value = id)}
+          />
         )}
       </header>
       {world.shown.value.manifest.warnings.slice(0, WARNINGS_SHOWN).map((text) => (
@@ -67,7 +64,7 @@ function useSelectedTerrain({ editor }: Props) {
 }
 
 export function NewTerrain({ editor }: Props) {
-  const upload = () => chooseFiles(async ([file]) => file && addTerrainFrom(editor, file, QUESTIONS))
+  const upload = () => chooseFile((file) => addTerrainFrom(editor, file, QUESTIONS))
   return (
     <>
       <Button label="Flat terrain" icon={icons.MountainSnow} worded run={() => addTerrain(editor)} />

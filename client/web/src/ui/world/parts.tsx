@@ -13,8 +13,9 @@ import { count } from '../../model/messages'
 import { formatNumber } from '../../model/numbers'
 import { importAssets } from '../../model/transfer'
 import type { BrushTool } from '../../viewport/tools/brush'
-import { Button, Section, chooseFiles } from '../controls'
-import { useAddress, useLoaded } from '../hooks'
+import { Button, Section } from '../controls'
+import { chooseFile } from '../files'
+import { useImage } from '../hooks'
 import { FieldRow, useSubject } from '../inspector/field'
 import { titled } from '../inspector/inputs'
 import { Setting } from '../inspector/setting'
@@ -78,12 +79,10 @@ export function Brush({ editor, tool, children }: Props & { tool: BrushTool; chi
   const { radius, strength, falloff, angle, image } = toolState.brushes[tool]
   void level.assetVersion.value
   const hash = level.get(image.value)?.image
-  const picture = useAddress(
-    useLoaded(async () => (hash ? session.downloads.image(hash) : undefined), [hash]).value,
-  )
+  const picture = useImage(session, hash)
   const upload = () =>
-    chooseFiles(async ([file]) => {
-      const [asset] = file ? await importAssets(editor, [file]) : []
+    chooseFile(async (file) => {
+      const [asset] = await importAssets(editor, [file])
       if (level.get(asset)?.kind === 'texture') image.value = asset
     })
   return (

@@ -3,8 +3,8 @@
 import * as icons from 'lucide-preact'
 import type { Questions } from '../../model/heightmap'
 import { count } from '../../model/messages'
-import { Button, Prompt } from '../controls'
-import { ask } from '../dialog'
+import { Button } from '../controls'
+import { ask, askForText } from '../dialog'
 
 function parseRange(text: string): [number, number] {
   const range = text.split(',').map((part) => (part.trim() ? Number(part) : NaN))
@@ -25,19 +25,13 @@ const askAboutStrokes = (text: string) =>
 
 export const QUESTIONS: Questions = {
   range: (file, exported) =>
-    ask<[number, number]>('How high is it?', (answer) => (
-      <>
-        <p>
-          “{file.name}” does not say which heights its black and white stand for.
-          {exported && ` An export of this terrain has ${exported.join(',')} now.`}
-        </p>
-        <Prompt
-          label="Black and white in metres, such as 0,100"
-          action="Import"
-          submit={(text) => Promise.resolve(answer(parseRange(text)))}
-        />
-      </>
-    )),
+    askForText(
+      'How high is it?',
+      `“${file.name}” does not say which heights its black and white stand for.` +
+        (exported ? ` An export of this terrain has ${exported.join(',')} now.` : ''),
+      { label: 'Black and white in metres, such as 0,100', action: 'Import' },
+      parseRange,
+    ),
   includesStrokes: (file, strokes) =>
     askAboutStrokes(
       `“${file.name}” does not say whether its heights include the terrain’s ` +

@@ -10,7 +10,8 @@ import { importFiles } from '../../model/transfer'
 import { addLayer, hasAllLayers, paintWith, removeTerrain } from '../../model/world-actions'
 import { pathOf } from '../../model/road-path'
 import { removeFromRoad } from '../../viewport/tools/road'
-import { Button, Menu, Section, chooseFiles } from '../controls'
+import { Button, Menu, Section } from '../controls'
+import { chooseFile } from '../files'
 import { FieldRow, useSubject } from '../inspector/field'
 import { RoadHint } from './hints'
 import { Brush, Fields, SignalSetting, List, type Props, Strokes } from './parts'
@@ -25,8 +26,7 @@ export function Sculpt({ editor, terrain }: TerrainProps) {
   void level.assetVersion.value
   const { columns = 257, rows = 257, spacing = 1, heightmap } = level.get(terrain) as Record<string, number>
   const sculptMode = toolState.sculptMode.value
-  const upload = () =>
-    chooseFiles(async ([file]) => file && importHeightmap(editor, file, terrain, QUESTIONS))
+  const upload = () => chooseFile((file) => importHeightmap(editor, file, terrain, QUESTIONS))
   const more = (
     <Menu label="Terrain actions" icon={icons.Ellipsis} leftward>
       {heightmap && (
@@ -126,10 +126,7 @@ export function Paint({ editor, terrain }: TerrainProps) {
   )
   const material = level.get(materialOf(layer)) && materialOf(layer)
   const upload = (material: Id) =>
-    chooseFiles(
-      async ([file]) =>
-        file && importFiles(editor, [file], { texture: paintMaterial(level, material, IMPORTED) }),
-    )
+    chooseFile((file) => importFiles(editor, [file], { texture: paintMaterial(level, material, IMPORTED) }))
   return (
     <>
       <Section title="Layers" tools={add}>

@@ -2,7 +2,7 @@ import { signal } from '@preact/signals'
 import * as three from 'three'
 import { TransformControls } from 'three/addons/controls/TransformControls.js'
 import type { Fields, Id } from '../../api/types'
-import { type Editor, settings } from '../../model/editor'
+import { type Editor, settings, toSteps } from '../../model/editor'
 import { localMatrix, movedBy, tidy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Instance } from '../../scene/world/scatter'
@@ -16,7 +16,6 @@ import {
   pivotOf,
   subtrees,
   surfaceAlong,
-  toSteps,
   vertexNear,
 } from './snapping'
 
@@ -25,7 +24,7 @@ const SNAP_SCALE = 0.1
 const MODES = ['translate', 'rotate', 'scale'] as const
 const AXES = ['x', 'y', 'z'] as const
 
-interface Gesture {
+interface GizmoDrag {
   /** The pivot, and the box around the nodes, when they were picked up. */
   start: three.Object3D
   bounds: three.Box3
@@ -45,7 +44,7 @@ export class Gizmo {
   readonly snappedTo = signal<three.Vector3 | undefined>(undefined)
   private readonly pivot = new three.Object3D()
   private handles?: TransformControls
-  private gesture?: Gesture
+  private gesture?: GizmoDrag
 
   constructor(
     private readonly editor: Editor,
@@ -169,7 +168,7 @@ export class Gizmo {
   }
 
   /** What Snap makes of a move by `offset`. */
-  private snapped(gesture: Gesture, offset: three.Vector3, ray: three.Ray): three.Vector3 {
+  private snapped(gesture: GizmoDrag, offset: three.Vector3, ray: three.Ray): three.Vector3 {
     const { scene } = this
     const { dragged, moving, bounds, grip, start } = gesture
     const target = dragged.length > 0 ? settings.snapTarget.peek() : 'grid'

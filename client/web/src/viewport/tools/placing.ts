@@ -3,13 +3,13 @@
 import * as three from 'three'
 import type { Id, Transform } from '../../api/types'
 import { setFields } from '../../model/actions'
-import { type Editor, settings } from '../../model/editor'
+import { type Editor, isOnGrid, settings } from '../../model/editor'
 import { showMessage } from '../../model/messages'
 import { movedBy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Lens } from '../lens'
 import type { NodeDrag } from './node-drag'
-import { groundUnder, isOnGrid, pivotOf, subtrees } from './snapping'
+import { groundUnder, pivotOf, subtrees } from './snapping'
 
 const UP = three.Object3D.DEFAULT_UP
 /** With no grid to snap to. */

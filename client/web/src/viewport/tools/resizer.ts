@@ -1,13 +1,13 @@
 import { signal } from '@preact/signals'
 import * as three from 'three'
 import type { Fields, Vector } from '../../api/types'
-import { type Editor, settings } from '../../model/editor'
+import { type Editor, settings, toSteps } from '../../model/editor'
 import { defaultsOf } from '../../model/fields'
 import { localMatrix, tidy } from '../../model/transforms'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Lens, Spot } from '../lens'
 import type { DraggedNode, NodeDrag } from './node-drag'
-import { SNAP_PIXELS, toSteps, vertexNear } from './snapping'
+import { SNAP_PIXELS, vertexNear } from './snapping'
 
 const GRAB_PIXELS = 8
 const LEAST_METRES = 0.01
@@ -33,7 +33,7 @@ interface Sizable {
 }
 
 /** Of a shape that fills a box. */
-function originOf(box: three.Box3): three.Vector3 {
+function shapeOrigin(box: three.Box3): three.Vector3 {
   return box.getCenter(new three.Vector3()).setY(box.min.y)
 }
 
@@ -60,7 +60,7 @@ function sizable(node: Fields): Sizable | undefined {
       axes: node.shape === 'plane' ? [0, 2] : [0, 1, 2],
       fitted: (box, axis) => ({
         size: tidy(vector(node.size).setComponent(axis, sizeOf(box).getComponent(axis)).toArray()),
-        translation: tidy(originOf(box).applyMatrix4(localMatrix(node)).toArray()),
+        translation: tidy(shapeOrigin(box).applyMatrix4(localMatrix(node)).toArray()),
         ...stretchedCollider(node, axis, sizeOf(box).getComponent(axis) / size.getComponent(axis)),
       }),
     }
@@ -204,7 +204,7 @@ export class Resizer {
     moved.setComponent(axis, fixed.getComponent(axis) + sign * metres)
     if (Math.abs(metres - handle.metres) < 1e-6) return this.drag.move(new Map())
     // A shape's origin goes with its faces, and what hangs on it stays where it is.
-    const shift = originOf(box)
+    const shift = shapeOrigin(box)
     const back = ({ id, node }: DraggedNode) =>
       [
         id,

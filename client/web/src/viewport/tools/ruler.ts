@@ -1,8 +1,9 @@
 import { signal } from '@preact/signals'
 import * as three from 'three'
+import { isOnGrid, toSteps } from '../../model/editor'
 import type { LevelScene } from '../../scene/level-scene'
 import type { Lens } from '../lens'
-import { isOnGrid, toSteps, vertexNear } from './snapping'
+import { vertexNear } from './snapping'
 
 const SNAP_PIXELS = 10
 

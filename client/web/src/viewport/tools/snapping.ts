@@ -2,7 +2,7 @@
 
 import * as three from 'three'
 import type { Id } from '../../api/types'
-import { settings } from '../../model/editor'
+import { isOnGrid, toSteps } from '../../model/editor'
 import type { Slot } from '../../scene/batches'
 import type { LevelScene } from '../../scene/level-scene'
 import { type Hit, type Target, castRay, isSurface } from '../../scene/picking'
@@ -18,14 +18,6 @@ function forEachVertex({ shape, owner }: Slot<SceneNode>, visit: (vertex: three.
   for (let index = 0; index < positions.count; index++) {
     visit(vertex.fromBufferAttribute(positions, index).applyMatrix4(owner.world))
   }
-}
-
-export const isOnGrid = () => settings.snaps.peek() && settings.snapTarget.peek() === 'grid'
-
-/** Rounds to the grid's step. */
-export function toSteps(vector: three.Vector3): three.Vector3 {
-  const step = settings.snapMetres.peek()
-  return vector.divideScalar(step).round().multiplyScalar(step)
 }
 
 /** These nodes and all below them. */
