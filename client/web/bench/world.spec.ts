@@ -4,7 +4,7 @@ import type { Vector } from '../src/api/types'
 import { glb, paint } from '../tests/gltf'
 import { add } from '../tests/meadow'
 import { Server } from '../tests/server'
-import { User } from '../tests/fixtures'
+import { User } from '../tests/user'
 import { crowd } from './crowd'
 import { link, median, open } from './measure'
 

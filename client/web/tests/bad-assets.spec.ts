@@ -11,9 +11,7 @@ test('assets that cannot be read show as placeholders and are named, and the res
   join,
   page,
 }, testInfo) => {
-  const upload = async (bytes: Buffer) =>
-    (await server.call<string>('/levels/yard/blobs', new Blob([new Uint8Array(bytes)]))).value
-  const [image, cube] = [await upload(IMAGE), (await server.find('yard', 'Cube', 'mesh'))!]
+  const [image, cube] = [await server.upload('yard', IMAGE), (await server.find('yard', 'Cube', 'mesh'))!]
   const file = testInfo.outputPath('yard.json')
   const blobFile = (hash: string) => joinPath(testInfo.outputPath('yard.blobs'), hash)
   await server.run('export', 'yard', '-o', file)
@@ -44,7 +42,7 @@ test('assets that cannot be read show as placeholders and are named, and the res
     return id
   }
   const store = async (bytes: Buffer) => {
-    const hash = await upload(bytes)
+    const hash = await server.upload('yard', bytes)
     await writeFile(blobFile(hash), bytes)
     return hash
   }
@@ -92,7 +90,7 @@ test('assets that cannot be read show as placeholders and are named, and the res
     'The texture No image cannot be shown. Its image is not PNG, JPEG, WebP or KTX2.',
   ])
 
-  await server.call('/levels/stored/blobs', new Blob([new Uint8Array(IMAGE)]))
+  await server.upload('stored', IMAGE)
   const cut = await server.find('stored', 'Cut PNG', 'texture')
   await server.edit('stored', [{ op: 'update', id: cut!.id, set: { image } }])
   await expect(warnings).toHaveCount(5)

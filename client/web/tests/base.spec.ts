@@ -1,6 +1,6 @@
 // Each edit says which revision its author saw, so that it lands where they meant and spares what they had not seen.
 
-import { User, expect } from './fixtures'
+import { expect } from './fixtures'
 import { test } from './team'
 
 test('a queued edit keeps its base through a reload, and in a second tab', async ({ server, team }) => {
@@ -9,15 +9,12 @@ test('a queued edit keeps its base through a reload, and in a second tab', async
   await expect(ada.row('Lamp')).toBeVisible()
   await team.offline()
   await bo({ op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed } })
-  await ada.row('Shed').click()
-  await ada.page.keyboard.press('Delete')
+  await ada.delete('Shed')
   await team.reload()
-  await ada.row('Crate').click()
-  await ada.type('Name', 'Box')
+  await ada.edit('Crate', 'Name', 'Box')
   await expect(ada.connection).toContainText('2 edits kept')
 
-  const second = new User(await ada.page.context().newPage(), ada.invite)
-  await second.page.goto(`${server.url}/#level=yard`)
+  const second = await ada.openTab(`${server.url}/#level=yard`)
   await expect(second.connection).toContainText('2 edits kept')
   await team.online()
   await second.saved()
@@ -48,17 +45,14 @@ test('nodes that are grouped and then moved offline end where they were put', as
   const { ada, ids, bo, at } = team
   await team.offline()
   await bo({ op: 'update', id: ids.Lantern, set: { name: 'Lamp' } })
-  await ada.row('Crate').click()
-  await ada.row('Barrel').click({ modifiers: ['Control'] })
+  await ada.select('Crate', 'Barrel')
   await ada.page.keyboard.press('Control+g')
   await ada.type('Translation Z', '2')
   await ada.button('Expand').click()
-  await ada.row('Crate').click()
-  await ada.type('Translation X', '-2.5')
+  await ada.edit('Crate', 'Translation X', '-2.5')
   await team.reload()
   await ada.button('Expand').click()
-  await ada.row('Crate').click()
-  await ada.type('Translation Y', '0.5')
+  await ada.edit('Crate', 'Translation Y', '0.5')
   await team.online()
   expect(await at('Crate')).toEqual([-4, 1, 2])
   expect(await at('Barrel')).toEqual([0, 0.5, 2])
@@ -160,8 +154,7 @@ test('a queued edit spares work that came after a restore, under revision number
   await bo({ op: 'update', id: ids.Lantern, set: { name: 'Lamp' } })
   await expect(ada.row('Lamp')).toBeVisible()
   await team.offline()
-  await ada.row('Shed').click()
-  await ada.page.keyboard.press('Delete')
+  await ada.delete('Shed')
   await server.restore(testInfo.outputPath('backup'), '--keep-tokens')
   await bo({ op: 'add', kind: 'node', set: { name: 'Jar', parent: ids.Shed } })
   await team.online()

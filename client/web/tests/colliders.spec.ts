@@ -1,6 +1,7 @@
 import type { Values, Vector } from '../src/api/types'
-import { type User, expect, test } from './fixtures'
+import { expect, test } from './fixtures'
 import { add, meadow } from './meadow'
+import type { User } from './user'
 
 const QUARTER_TURN = [0, Math.SQRT1_2, 0, Math.SQRT1_2]
 /** Far enough apart that what is in one does not reach into the next. */
@@ -36,10 +37,13 @@ test('a walker is stopped by each kind of collider, in place of what is drawn', 
     }
   }
   const post = (x: number) => ({ mesh: cube, translation: [x, 0, 0], scale: [0.2, 6, 1] })
-  const [gate, pillar] = [
-    prefab('Gate', post(-2), post(2)),
-    prefab('Pillar', { mesh: cube, scale: [0.1, 0.1, 0.1], collider: 'box', collider_size: [30, 60, 20] }),
-  ]
+  const gate = prefab('Gate', post(-2), post(2))
+  const pillar = prefab('Pillar', {
+    mesh: cube,
+    scale: [0.1, 0.1, 0.1],
+    collider: 'box',
+    collider_size: [30, 60, 20],
+  })
   const ghost = prefab('Ghost', wall)
   const plane = add('mesh', {
     name: 'Unused',

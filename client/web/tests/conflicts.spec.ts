@@ -1,5 +1,6 @@
 import type { Command, Id } from '../src/api/types'
 import { expect } from './fixtures'
+import { add } from './meadow'
 import { test } from './team'
 
 const jarIn = (parent: Id): Command => ({ op: 'add', kind: 'node', set: { name: 'Jar', parent } })
@@ -9,14 +10,11 @@ test('a held delete, group and prefab are one conflict each', async ({ server, t
   const { ada, ids, bo } = team
   const cards = ada.page.locator('.conflict')
   await team.offline()
-  await ada.row('Shed').click()
-  await ada.page.keyboard.press('Delete')
-  await ada.row('Crate').click()
-  await ada.row('Barrel').click({ modifiers: ['Control'] })
+  await ada.delete('Shed')
+  await ada.select('Crate', 'Barrel')
   await ada.page.keyboard.press('Control+g')
   await ada.row('Lantern').click()
-  await ada.button('Actions').click()
-  await ada.button('Make a prefab').click()
+  await ada.menu('Actions', 'Make a prefab')
   await bo(move(ids.Shed, [0, 0, -5]), { op: 'delete', id: ids.Barrel }, move(ids.Lantern, [3, 3, 0]))
   await team.online()
   await expect(ada.page.getByRole('tab', { name: 'Conflicts' })).toHaveText('Conflicts3')
@@ -86,8 +84,7 @@ for (const [choice, stays] of [
 
 test('an undo says what stayed, and why', async ({ team }) => {
   const { ada, ids, bo } = team
-  await ada.row('Crate').click()
-  await ada.type('Translation X', '-4')
+  await ada.edit('Crate', 'Translation X', '-4')
   await ada.saved()
   await bo(move(ids.Crate, [-5, 0.5, 0]))
   await ada.button('Undo').click()
@@ -110,8 +107,7 @@ test('"Bring it back" restores the object, and leaves the rest of that revision'
   team,
 }) => {
   const { ada, ids, bo } = team
-  await ada.row('Crate').click()
-  await ada.type('Translation X', '-4')
+  await ada.edit('Crate', 'Translation X', '-4')
   await ada.saved()
   await bo({ op: 'delete', ids: [ids.Crate, ids.Barrel] }, move(ids.Lantern, [3, 3, 0]))
   await ada.button('Bring it back').click()
@@ -122,8 +118,7 @@ test('"Bring it back" restores the object, and leaves the rest of that revision'
 
 test('a notice from while the link was down shows when it is back', async ({ team }) => {
   const { ada, ids, bo } = team
-  await ada.row('Crate').click()
-  await ada.type('Translation X', '-4')
+  await ada.edit('Crate', 'Translation X', '-4')
   await ada.saved()
   await team.offline()
   await bo({ op: 'delete', id: ids.Crate })
@@ -133,15 +128,11 @@ test('a notice from while the link was down shows when it is back', async ({ tea
 
 test('notices of a new parent and of a restored object offer to show it', async ({ server, team }) => {
   const { ada, ids, bo, boToken } = team
-  const { created: [moss] = [], revision: base } = await bo({
-    op: 'add',
-    kind: 'material',
-    set: { name: 'Moss' },
-  })
+  const moss = add('material', { name: 'Moss' })
+  const { revision: base } = await bo(moss)
   const stale = (command: Command) =>
     server.call('/levels/yard/edits', { base, commands: [command] }, { token: boToken })
-  await ada.row('Crate').click()
-  await ada.type('Translation X', '-4')
+  await ada.edit('Crate', 'Translation X', '-4')
   await ada.button('Materials').click()
   await ada.button('Moss').click()
   await ada.page.keyboard.press('Delete')
@@ -154,11 +145,11 @@ test('notices of a new parent and of a restored object offer to show it', async 
   await ada.button('Show').click()
   expect(await selected()).toEqual([ids.Crate])
 
-  await stale({ op: 'update', id: ids.Barrel, set: { 'materials.0': moss } })
+  await stale({ op: 'update', id: ids.Barrel, set: { 'materials.0': moss.id } })
   await expect(ada.messages).toContainText('Bo used Moss that you had deleted')
   await expect(ada.button('Bring it back')).toHaveCount(0)
   await ada.button('Show').click()
-  expect(await selected()).toEqual([moss])
+  expect(await selected()).toEqual([moss.id])
 })
 
 test('the preview of a merge names the conflicts that it will make', async ({ server, team }) => {
@@ -170,8 +161,7 @@ test('the preview of a merge names the conflicts that it will make', async ({ se
     move(ids.Barrel, [0, 1, 0]),
   ])
   await bo(jarIn(ids.Shed), move(ids.Crate, [-5, 0.5, 0]))
-  await ada.button('Branches').click()
-  await ada.button('Compare draft').click()
+  await ada.menu('Branches', 'Compare draft')
   await expect(ada.page.getByRole('alert')).toContainText('you get a conflict to settle')
   const clashes = ada.page.locator('.clash')
   await expect(clashes).toHaveCount(2)

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises'
 import type { Approval, LogEntry } from '../src/api/types'
 import { expect, test } from './fixtures'
 
@@ -28,8 +27,7 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
   })
 
   await test.step("an undo takes back its author's edit and leaves a colleague's", async () => {
-    await ben.row('Barrel').click()
-    await ben.type('Name', 'Keg')
+    await ben.edit('Barrel', 'Name', 'Keg')
     await expect(ada.row('Keg')).toBeVisible()
     await ada.page.keyboard.press('Control+z')
     await expect.poll(async () => (await node('Crate'))?.translation).toEqual([-3, 0.5, 0])
@@ -64,16 +62,13 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
     await ben.button('Branches').click()
     await ben.type('Name of a new branch', 'night')
     await expect(ben.page.getByRole('heading', { level: 1 })).toHaveText('night')
-    await ben.row('Shed').click()
-    await ben.type('Name', 'Stable')
+    await ben.edit('Shed', 'Name', 'Stable')
     await expect.poll(() => node('Stable', 'night')).toBeDefined()
     await ben.page.close()
-    await ada.button('Branches').click()
-    await ada.button('Compare night').click()
+    await ada.menu('Branches', 'Compare night')
     await ada.button('Merge into yard').click()
     await expect(ada.row('Stable')).toBeVisible()
-    await ada.row('Lantern').click()
-    await ada.page.keyboard.press('Delete')
+    await ada.delete('Lantern')
     await expect.poll(() => node('Lantern')).toBeUndefined()
   })
 
@@ -100,7 +95,6 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
 
   await test.step('a link opens the same revision and selection', async () => {
     await rae.row('Lantern').click()
-    await rae.page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
     await rae.button('Copy link').click()
     await expect(rae.messages).toContainText('Copied')
     const link = await rae.page.evaluate(() => navigator.clipboard.readText())
@@ -120,8 +114,7 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
     await ada.type('Reply', 'On it')
     await expect(rae.page.getByRole('article')).toContainText('On it')
     await ada.tab('History')
-    await ada.button('Actions for revision 10').click()
-    await ada.button('Revert this edit').click()
+    await ada.menu('Actions for revision 10', 'Revert this edit')
     await expect.poll(() => node('Lantern')).toBeDefined()
     await ada.page.close()
     await rae.button('Resolve').click()
@@ -138,9 +131,7 @@ test('two editors and a reviewer get through a working day', async ({ server, jo
     await expect(rae.page.getByRole('row', { name: 'Ada' })).toBeVisible()
     await expect(rae.page.getByText('first of its view').last()).toBeVisible()
     const cooked = await rae.page.locator('.verdict.approved').getAttribute('title')
-    const download = rae.page.waitForEvent('download')
-    await rae.button('Patch from 1').click()
-    expect((await readFile(await (await download).path())).length).toBeGreaterThan(0)
+    await rae.download('Patch from 1')
     await rae.tab('History')
     await rae.button('Approve 12').click()
     await expect(rae.page.getByText('Approved by Rae')).toBeVisible()

@@ -3,7 +3,7 @@
 import { mkdir, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { type Locator, test } from '@playwright/test'
-import type { User } from './fixtures'
+import type { User } from './user'
 
 export const onDisk = (path: string) => test.info().outputPath(path)
 

@@ -26,8 +26,7 @@ test('the inspector edits by the schema', async ({ server, join }) => {
   })
 
   await test.step('many at once, each keeping its other axes', async () => {
-    await ada.row('Crate').click()
-    await ada.row('Barrel').click({ modifiers: ['Control'] })
+    await ada.select('Crate', 'Barrel')
     await expect(ada.field('Translation X')).toHaveAttribute('placeholder', 'Mixed')
     await ada.type('Translation Z', '1,5')
     await ada.type('Rotation Y', '90')
@@ -52,8 +51,7 @@ test('the inspector edits by the schema', async ({ server, join }) => {
     await ada.button('Advanced').click()
     await expect(ada.field('serial')).toHaveValue('9007199254740993')
     await ada.type('serial', '9007199254740995')
-    await ada.button('Add a component').click()
-    await ada.button('Door').click()
+    await ada.menu('Add a component', 'Door')
     await expect(ada.field('Speed')).toHaveValue('2')
     await ada.type('Speed', '4')
     await ada.saved()
@@ -64,8 +62,7 @@ test('the inspector edits by the schema', async ({ server, join }) => {
 
   await test.step("an override on a prefab's part is marked, and can be reverted", async () => {
     await ada.row('Lantern').click()
-    await ada.button('Actions').click()
-    await ada.button('Make a prefab').click()
+    await ada.menu('Actions', 'Make a prefab')
     await expect(ada.field('Prefab')).toBeVisible()
     await ada.page.mouse.dblclick(...(await ada.spot([3.3, 2.3, 0.5])))
     await expect(ada.field('Mesh')).toBeVisible()
@@ -172,19 +169,15 @@ test('files and assets are dropped in, across levels', async ({ server, join }) 
   await expect(ada.page.getByRole('heading', { level: 1 })).toHaveText('yard-2')
   await ada.ready()
   const named = async (name: string) => (await server.objects('yard-2')).filter((it) => it.name === name)
-  const dragTo = async (tile: string, point: [number, number, number]) => {
-    const [[x, y], box] = [await ada.spot(point), await canvas.boundingBox()]
-    await ada.button(tile).dragTo(canvas, { targetPosition: { x: x - box!.x, y: y - box!.y } })
-  }
 
   await ada.field('Level to browse').selectOption('kit')
   await expect(ada.button('Pole').locator('img')).toBeVisible()
-  await dragTo('Pole', [2, 0, 4])
+  await ada.dragTile('Pole', [2, 0, 4])
   await expect
     .poll(async () => (await server.find('yard-2', 'Pole'))?.translation?.map(Math.round))
     .toEqual([2, 0, 4])
   await ada.button('Materials').click()
-  await dragTo('Moss', [-3, 0.5, 0])
+  await ada.dragTile('Moss', [-3, 0.5, 0])
   await expect
     .poll(async () => (await named('Crate'))[0]?.materials)
     .toEqual({ 0: (await named('Moss'))[0]?.id })

@@ -1,41 +1,29 @@
 import type { Route } from '@playwright/test'
-import { BoxGeometry } from 'three'
 import type { Id, LevelInfo, Vector } from '../src/api/types'
 import { MAX_LAYERS } from '../src/api/world'
 import { dragIn, onDisk, writeFiles } from './disk'
-import { type User, expect, test } from './fixtures'
-import { glb, paint } from './gltf'
+import { crash, expect, test } from './fixtures'
+import { kitPiece } from './gltf'
 import { Link } from './link'
 import { add } from './meadow'
 import { greyPng } from './png'
 import type { Server } from './server'
+import type { User } from './user'
 
 const grey = (shade: number) => greyPng(4, 4, () => shade)
 
-/** A piece of a kit, which names the atlas beside it. */
-function piece(name: string, height = 1): Buffer {
-  return glb({
-    nodes: [{ name: `${name} body`, mesh: 0 }],
-    meshes: [{ name: `${name} mesh`, geometry: new BoxGeometry(1, height, 1), material: 0 }],
-    materials: [paint('Palette', [1, 1, 1], { baseColorTexture: { index: 0 } })],
-    more: { textures: [{ source: 0 }], images: [{ uri: 'Textures%2Fcolor map.png' }], remark: 'none' },
-  })
-}
+const piece = (name: string, height = 1) =>
+  kitPiece(name, 'Textures%2Fcolor map.png', height, { remark: 'none' })
 
 const names = async (server: Server, level: string, kind: string) =>
   (await server.all(level, kind)).map(({ name }) => name).sort()
 
-async function revision(server: Server, level = 'yard') {
-  return (await server.call<LevelInfo[]>('/levels')).value.find(({ name }) => name === level)!.revision
-}
+const revision = async (server: Server) => (await server.call<LevelInfo>('/levels/yard/info')).value.revision
 
 async function choosePath(user: User, button: string, path: string) {
   const [chooser] = await Promise.all([user.page.waitForEvent('filechooser'), user.button(button).click()])
   await chooser.setFiles(onDisk(path))
 }
-
-const tile = (user: User, name: string) =>
-  user.page.getByRole('region', { name: 'Content' }).getByRole('button', { name, exact: true })
 
 test('a kit comes in as a folder or as loose files, each time as one step', async ({ server, join }) => {
   await writeFiles({
@@ -79,7 +67,7 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
   await test.step('a kit goes to the shelf, and a changed file updates its prefab', async () => {
     await ada.button('Textures').click()
     await dragIn(ada, await ada.spot([0, 0, 3]), 'town')
-    await expect(tile(ada, 'Wall')).toHaveAttribute('aria-pressed', 'true')
+    await expect(ada.tile('Wall')).toHaveAttribute('aria-pressed', 'true')
     await expect(ada.row('Wall')).toBeHidden()
     await writeFiles({ 'town/Wall.glb': piece('Wall', 3) })
     await choosePath(ada, 'Import a folder', 'town')
@@ -92,10 +80,10 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
     const shed = (await server.find('yard', 'Shed'))!.id
     await dragIn(ada, ada.row('Shed'), 'more/Roof.glb', 'town/Textures/color map.png')
     await expect.poll(async () => (await server.find('yard', 'Roof'))?.parent).toBe(shed)
-    await tile(ada, 'Door').dragTo(ada.row('Shed'))
+    await ada.tile('Door').dragTo(ada.row('Shed'))
     await expect.poll(async () => (await server.find('yard', 'Door'))?.parent).toBe(shed)
     await ada.button('Materials').click()
-    await tile(ada, 'Oak').dragTo(ada.row('Shed'))
+    await ada.tile('Oak').dragTo(ada.row('Shed'))
     const oak = { 0: (await server.find('yard', 'Oak', 'material'))!.id }
     const overrides = async () => (await server.all('yard', 'override')).map(({ materials }) => materials)
     await expect.poll(overrides).toEqual([oak, oak])
@@ -126,21 +114,20 @@ test('a kit comes in as a folder or as loose files, each time as one step', asyn
 
   await test.step('a tile follows what it shows, is renamed, and opens its prefab', async () => {
     await ada.button('Models').click()
-    const picture = tile(ada, 'Wall').locator('img')
+    const picture = ada.tile('Wall').locator('img')
     const changesAfter = async (name: string, kind: string, set: Record<string, unknown>) => {
       const before = (await picture.getAttribute('src'))!
       await server.edit('yard', [{ op: 'update', id: (await server.find('yard', name, kind))!.id, set }])
       await expect(picture).not.toHaveAttribute('src', before)
     }
     await changesAfter('Wall body', 'node', { scale: [3, 1, 1] })
-    const image = (await server.call<string>('/levels/yard/blobs', new Blob([new Uint8Array(grey(0.1))])))
-      .value
+    const image = await server.upload('yard', grey(0.1))
     await changesAfter('color map', 'texture', { image })
 
-    await tile(ada, 'Wall').click()
+    await ada.tile('Wall').click()
     await ada.page.keyboard.press('F2')
     await ada.type('New name', 'Rampart')
-    await tile(ada, 'Rampart').hover()
+    await ada.tile('Rampart').hover()
     await ada.button('Edit prefab Rampart').click()
     await expect(ada.row('Wall body')).toBeVisible()
     await expect(ada.row('Crate')).toBeHidden()
@@ -195,17 +182,17 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
   await test.step('the shelf, and from there an object', async () => {
     await dragIn(ada, ada.button('Textures'), 'ash.png', 'notes.png')
     await expect(ada.messages.locator('.error')).toContainText('notes.png: it is not a PNG')
-    await expect(tile(ada, 'ash').locator('img')).toBeVisible()
-    await tile(ada, 'ash').dragTo(ada.row('Barrel'))
+    await expect(ada.tile('ash').locator('img')).toBeVisible()
+    await ada.tile('ash').dragTo(ada.row('Barrel'))
     await expect.poll(async () => (await materialOf('Barrel'))?.name).toBe('ash')
     expect(await textureOf('Oak')).toBeUndefined()
   })
 
   await test.step("a material's tile, field and button", async () => {
     await ada.button('Materials').click()
-    await dragIn(ada, tile(ada, 'Stone'), 'ash.png')
+    await dragIn(ada, ada.tile('Stone'), 'ash.png')
     await expect.poll(() => textureOf('Stone')).toBe('ash')
-    await tile(ada, 'Oak').click()
+    await ada.tile('Oak').click()
     const field = ada.page
       .getByRole('tabpanel')
       .locator('.reference', { has: ada.field('Base color texture') })
@@ -220,7 +207,7 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
 
   await test.step("a texture's image is replaced, but not by what is none", async () => {
     await ada.button('Textures').click()
-    await tile(ada, 'ash').click()
+    await ada.tile('ash').click()
     const imageOf = async (name: string) => (await server.find('yard', name, 'texture'))?.image
     await writeFiles({ 'cut.png': grey(1).subarray(0, 40) })
     await choosePath(ada, 'Replace the image', 'cut.png')
@@ -230,10 +217,8 @@ test('an image paints what it is dropped on, and nothing else', async ({ server,
   })
 
   await test.step("a colleague's image that came during the upload is not replaced", async () => {
-    const [ash, chalk] = [
-      await server.find('yard', 'ash', 'texture'),
-      await server.find('yard', 'chalk', 'texture'),
-    ]
+    const ash = await server.find('yard', 'ash', 'texture')
+    const chalk = await server.find('yard', 'chalk', 'texture')
     const meanwhile = async (route: Route) => {
       const { revision } = await server.edit('yard', [
         { op: 'update', id: ash!.id, set: { image: chalk!.image } },
@@ -275,11 +260,9 @@ test('the list starts an empty level, and shows unsent edits with the server or 
   const ada = await join('Ada', 'editor', '')
   await ada.type('Name of your first level', 'first')
   await ada.ready()
-  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
-  await ada.button('Add').click()
-  await ada.button('Empty node').click()
+  await ada.cached()
+  await crash(server, ada)
+  await ada.menu('Add', 'Empty node')
   await ada.page.getByRole('link', { name: 'Levels' }).click()
   const card = ada.page.getByRole('link', { name: /^first/ })
   await expect(card).toContainText('1 unsent edit')

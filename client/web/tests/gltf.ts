@@ -16,10 +16,8 @@ export function glb({ nodes, meshes, materials, more }: Model): Buffer {
   const [chunks, bufferViews, accessors] = [[] as Buffer[], [] as object[], [] as object[]]
   let byteOffset = 0
   const accessor = (numbers: Float32Array | Uint32Array, width: number, bounds = {}) => {
-    const [componentType, type] = [
-      numbers instanceof Float32Array ? 5126 : 5125,
-      ['SCALAR', 'VEC2', 'VEC3'][width - 1],
-    ]
+    const componentType = numbers instanceof Float32Array ? 5126 : 5125
+    const type = ['SCALAR', 'VEC2', 'VEC3'][width - 1]
     chunks.push(Buffer.from(numbers.buffer))
     bufferViews.push({ buffer: 0, byteOffset, byteLength: numbers.byteLength })
     byteOffset += numbers.byteLength
@@ -100,5 +98,15 @@ export function prop(): Buffer {
     nodes: [{ name: 'Post', mesh: 0 }],
     meshes: [{ name: 'Pole', geometry: new BoxGeometry(0.3, 2, 0.3), material: 0 }],
     materials: [paint('Moss', [0.1, 0.5, 0.1])],
+  })
+}
+
+/** A piece of a kit, which names the atlas beside it. */
+export function kitPiece(name: string, atlas: string, height = 1, more = {}): Buffer {
+  return glb({
+    nodes: [{ name: `${name} body`, mesh: 0 }],
+    meshes: [{ name: `${name} mesh`, geometry: new BoxGeometry(1, height, 1), material: 0 }],
+    materials: [paint('Palette', [1, 1, 1], { baseColorTexture: { index: 0 } })],
+    more: { textures: [{ source: 0 }], images: [{ uri: atlas }], ...more },
   })
 }

@@ -1,9 +1,10 @@
 import type { Values, Vector } from '../src/api/types'
 import { decodeShape } from '../src/scene/geometry'
-import { type User, expect, near, test } from './fixtures'
+import { expect, near, test } from './fixtures'
 import { glb, paint } from './gltf'
 import { add } from './meadow'
 import { expectWorkerToAgree, quarters } from './pictures'
+import type { User } from './user'
 
 const batchCount = (user: User) =>
   user.page.evaluate(() => window.setdress!.viewport.value!.scene.batches.all.size)
@@ -36,8 +37,7 @@ test('a grid stays in world metres, and shapes of every size share a draw', asyn
   const material = add('material', { name: 'Plan', base_color: [0.8, 0.3, 0.1, 1], unlit: true })
   await server.edit('yard', [material, { op: 'update', id: block.id, set: { 'materials.0': material.id } }])
   await expect.poll(() => isLine(ada, [1, 0.7, 0.5], [0.5, 0.7, 0.5])).toBe(false)
-  await ada.row('Block').click()
-  await ada.type('Grid', '0.75')
+  await ada.edit('Block', 'Grid', '0.75')
   await ada.page.locator('canvas').click({ position: { x: 5, y: 400 } })
   await expect.poll(() => isLine(ada, [0.75, 0.4, 0.5], [1, 0.4, 0.5])).toBe(true)
 

@@ -2,8 +2,9 @@ import type { Locator } from '@playwright/test'
 import { Euler, Quaternion } from 'three'
 import type { Fields } from '../src/api/types'
 import { degreesOf, isSameRotation, rotationOf } from '../src/model/angles'
-import { type User, expect } from './fixtures'
+import { expect } from './fixtures'
 import { test } from './team'
+import type { User } from './user'
 
 const AXES = ['X', 'Y', 'Z']
 const group = (user: User, label: string) =>
@@ -32,8 +33,7 @@ async function drag({ page }: User, control: Locator, share: number, ...pixels: 
 }
 
 async function addComponent(user: User, name: string) {
-  await user.button('Add a component').click()
-  await user.button(name).click()
+  await user.menu('Add a component', name)
   await user.saved()
 }
 
@@ -62,8 +62,7 @@ test('typed and dragged values land as they were meant', async ({ server, team }
   const [crate, oak] = [() => server.find('yard', 'Crate'), () => server.find('yard', 'Oak', 'material')]
 
   await test.step('angles stay as typed, for several objects and at gimbal lock', async () => {
-    await ada.row('Crate').click()
-    await ada.row('Barrel').click({ modifiers: ['Control'] })
+    await ada.select('Crate', 'Barrel')
     for (const degrees of [
       [180, 0, 0],
       [120, 30, 10],
@@ -90,8 +89,7 @@ test('typed and dragged values land as they were meant', async ({ server, team }
   await test.step('a value that is still being typed lands before the gizmo takes over', async () => {
     await ada.field('Translation Y').fill('1.5')
     await ada.pull([-3, 0.5, 0], 1)
-    await mouse.up()
-    await ada.saved()
+    await ada.release()
     expect((await crate())?.translation).toEqual([expect.closeTo(-2, 0), 1.5, 0])
   })
 
@@ -179,8 +177,7 @@ test('typed and dragged values land as they were meant', async ({ server, team }
   })
 
   await test.step("a node's own parameter starts as its material has it", async () => {
-    await ada.button('Add a parameter').click()
-    await ada.button('Roughness').click()
+    await ada.menu('Add a parameter', 'Roughness')
     await expect(ada.field('Roughness here')).toHaveValue('0.01')
     await ada.type('Roughness here', '0.5')
     await expect.poll(async () => (await crate())?.parameters).toEqual({ roughness: 0.5 })
@@ -286,8 +283,7 @@ test('shapes, colliders, markers and prefabs are set up in the inspector', async
     await ada.button('Apply to prefab').click()
     await expect(ada.messages).toContainText('Applied all but the door opens of Pane, since')
     await ada.button('Edit prefab').click()
-    await ada.row('Pane').click()
-    await ada.type('Scale Z', '4')
+    await ada.edit('Pane', 'Scale Z', '4')
     await expect.poll(async () => (await source())?.scale).toEqual([3, 2, 4])
   })
   expect(await team.conflicts()).toEqual([])

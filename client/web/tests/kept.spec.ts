@@ -1,9 +1,11 @@
 // What the browser keeps for when the server is away, across reloads and tabs.
 
 import type { LogEntry } from '../src/api/types'
-import { User, expect } from './fixtures'
+import { expect } from './fixtures'
+import { add } from './meadow'
 import { greyPng } from './png'
 import { test } from './team'
+import { User } from './user'
 
 test('a level opens offline as it was last seen, with its geometry and images, and says how old it is', async ({
   server,
@@ -11,13 +13,7 @@ test('a level opens offline as it was last seen, with its geometry and images, a
 }) => {
   const { ada, ids, bo, link } = team
   const { page } = ada
-  const keys = (prefix: string) =>
-    page.evaluate(async (prefix) => {
-      const done = <Value>(request: IDBRequest<Value>) =>
-        new Promise<Value>((resolve) => (request.onsuccess = () => resolve(request.result)))
-      const store = (await done(indexedDB.open('setdress'))).transaction('snapshots').objectStore('snapshots')
-      return done(store.count(IDBKeyRange.bound(prefix, `${prefix}~`)))
-    }, prefix)
+  const keys = async (prefix: string) => (await ada.keptKeys()).filter((key) => key.startsWith(prefix)).length
   await expect.poll(() => keys('head/')).toBe(1)
   await page.evaluate(() => {
     // eslint-disable-next-line @typescript-eslint/unbound-method -- It is called with its store.
@@ -31,15 +27,14 @@ test('a level opens offline as it was last seen, with its geometry and images, a
   await bo({ op: 'update', id: ids.Crate, set: { name: 'Chest' } })
   await expect(page.locator('body')).toHaveAttribute('data-puts', '.')
 
-  const file = new Blob([new Uint8Array(greyPng(2, 2, () => 0))])
-  const hash = (await server.call<string>('/levels/yard/blobs', file)).value
-  const { created: [texture] = [] } = await bo({
-    op: 'add',
-    kind: 'texture',
-    set: { name: 'Soot', image: hash },
-  })
+  const image = await server.upload(
+    'yard',
+    greyPng(2, 2, () => 0),
+  )
+  const texture = add('texture', { name: 'Soot', image })
+  await bo(texture)
   const oak = await server.find('yard', 'Oak', 'material')
-  await bo({ op: 'update', id: oak!.id, set: { base_color: [1, 1, 1, 1], base_color_texture: texture } })
+  await bo({ op: 'update', id: oak!.id, set: { base_color: [1, 1, 1, 1], base_color_texture: texture.id } })
   await bo({ op: 'delete', id: ids.Lantern })
   await expect(ada.row('Lantern')).toHaveCount(0)
   await expect.poll(() => keys('blob/')).toBe(3)
@@ -72,13 +67,11 @@ test('tabs share one queue, which can be undone and redone after a reload', asyn
   await ada.page.evaluate(() => {
     navigator.storage.persist = () => Promise.resolve(Boolean((document.body.dataset.persists = 'asked')))
   })
-  const second = new User(await ada.page.context().newPage(), ada.invite)
-  await second.page.goto(`${server.url}/#level=yard`)
+  const second = await ada.openTab(`${server.url}/#level=yard`)
   await second.saved()
   await team.offline()
   for (const [name, next] of Object.entries({ Crate: 'Box', Barrel: 'Keg', Lantern: 'Lamp' })) {
-    await ada.row(name).click()
-    await ada.type('Name', next)
+    await ada.edit(name, 'Name', next)
   }
   await expect(ada.page.locator('body')).toHaveAttribute('data-persists', 'asked')
   await expect(second.row('Lamp')).toBeVisible()
@@ -106,15 +99,14 @@ test('tabs share one queue, which can be undone and redone after a reload', asyn
 test('an undone edit does not land from a tab that missed the word of it', async ({ server, team }) => {
   const { ada } = team
   await team.offline()
-  await ada.row('Crate').click()
-  await ada.type('Name', 'Box')
+  await ada.edit('Crate', 'Name', 'Box')
   const second = new User(await ada.page.context().newPage(), ada.invite)
   // As a tab that the browser has put to sleep.
   await ada.page.evaluate(() => void (BroadcastChannel.prototype.postMessage = () => {}))
   await second.page.goto(`${server.url}/#level=yard`)
   await expect(second.row('Box')).toBeVisible()
   await ada.button('Undo').click()
-  await ada.page.waitForFunction(() => !window.setdress!.editor.session.outbox.hasUnstored.value)
+  await ada.stored()
   await ada.page.close()
   team.link.mend()
   await second.saved()

@@ -1,7 +1,6 @@
-import { BoxGeometry } from 'three'
 import { dragIn, writeFiles } from './disk'
-import { type User, expect, test } from './fixtures'
-import { glb, paint } from './gltf'
+import { expect, test } from './fixtures'
+import { kitPiece } from './gltf'
 
 /** One texel of this colour. */
 const tga = (red: number, green: number, blue: number) =>
@@ -10,17 +9,7 @@ const tga = (red: number, green: number, blue: number) =>
 /** One texel of 0.5, 0 and 64. */
 const HDR = Buffer.from([...Buffer.from('#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n'), 1, 0, 128, 135])
 
-function piece(name: string): Buffer {
-  return glb({
-    nodes: [{ name: `${name} body`, mesh: 0 }],
-    meshes: [{ name: `${name} mesh`, geometry: new BoxGeometry(), material: 0 }],
-    materials: [paint('Palette', [1, 1, 1], { baseColorTexture: { index: 0 } })],
-    more: { textures: [{ source: 0 }], images: [{ uri: '../atlas.tga' }] },
-  })
-}
-
-const content = (user: User, name: string) =>
-  user.page.getByRole('region', { name: 'Content' }).getByRole('button', { name, exact: true })
+const piece = (name: string) => kitPiece(name, '../atlas.tga')
 
 test('a kit is sorted into folders, and one asset replaces another', async ({ server, join }) => {
   await writeFiles({
@@ -35,19 +24,19 @@ test('a kit is sorted into folders, and one asset replaces another', async ({ se
   await dragIn(ada, await ada.spot([0, 0, 3]), 'town')
 
   await test.step('a folder shows its own assets', async () => {
-    await content(ada, 'props').click()
-    await expect(content(ada, 'Keg')).toBeVisible()
-    await expect(content(ada, 'Wall')).toBeHidden()
+    await ada.tile('props').click()
+    await expect(ada.tile('Keg')).toBeVisible()
+    await expect(ada.tile('Wall')).toBeHidden()
   })
 
   await test.step('folders are made, filled, moved and renamed', async () => {
     await ada.button('New folder').click()
     await ada.type('Folder name', 'barrels')
-    await content(ada, 'Keg').dragTo(content(ada, 'barrels'))
+    await ada.tile('Keg').dragTo(ada.tile('barrels'))
     await expect.poll(async () => (await prefab('Keg')).folder).toBe('town/props/barrels')
-    await content(ada, 'walls').scrollIntoViewIfNeeded()
-    await content(ada, 'barrels').dragTo(content(ada, 'walls'))
-    await content(ada, 'walls').dblclick()
+    await ada.tile('walls').scrollIntoViewIfNeeded()
+    await ada.tile('barrels').dragTo(ada.tile('walls'))
+    await ada.tile('walls').dblclick()
     await ada.type('Folder name', 'stone')
     await expect.poll(async () => (await prefab('Keg')).folder).toBe('town/stone/barrels')
   })

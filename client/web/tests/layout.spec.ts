@@ -19,11 +19,8 @@ function cutOff(page: Page): Promise<string[]> {
   })
 }
 
-test.beforeEach(async ({ server }) => {
-  await server.kill()
-  await server.start('--remote-plugin-installs')
-  await server.run('plugin', 'install', NAMING)
-})
+test.use({ serverOptions: ['--remote-plugin-installs'] })
+test.beforeEach(({ server }) => server.run('plugin', 'install', NAMING))
 
 test('nothing is cut off in a small window, and the panes can be resized', async ({ team }) => {
   const { ada, ids, bo } = team

@@ -1,6 +1,12 @@
 import { randomUUID } from 'node:crypto'
-import type { Command, Kind, Values } from '../src/api/types'
+import type { Command, Id, Kind, Values } from '../src/api/types'
 import type { Server } from './server'
+
+/** A camera that has the middle of the meadow in view. */
+export const ABOVE = [
+  [0, 70, 45],
+  [0, 0, 0],
+] as const
 
 export function add(kind: Kind, set: Values): Command & { id: string } {
   return { op: 'add', id: randomUUID(), kind, set }
@@ -19,4 +25,14 @@ export async function meadow(server: Server) {
     add('node', { name: 'Meadow', terrain: terrain.id }),
   ])
   return { terrain: terrain.id, cube: (await server.find('yard', 'Cube', 'mesh'))!.id }
+}
+
+/** A round hill with a flat top, in the middle of a terrain. */
+export function plateau(parent: Id, radius: number, height: number) {
+  return add('stroke', { parent, tool: 'raise', points: [[0, 0, 0]], radius, hardness: 1, height })
+}
+
+/** Instances all over a terrain, which stand in the same places every time. */
+export function forest(parent: Id, source: Id, set: Values) {
+  return add('scatter', { parent, sources: [source], coverage: 1, seed: 1, ...set })
 }

@@ -1,5 +1,5 @@
 import type { LogEntry } from '../src/api/types'
-import { expect, test } from './fixtures'
+import { crash, expect, test } from './fixtures'
 
 test('a drag outlives a crash of the server, and gives its lock back even if it ends meanwhile', async ({
   server,
@@ -10,13 +10,11 @@ test('a drag outlives a crash of the server, and gives its lock back even if it 
   await ada.row('Crate').click()
   await ada.pull([-3, 0.5, 0], 2)
   await expect.poll(locks).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await crash(server, ada)
   await server.start()
   await ada.saved()
   expect(await locks()).toMatchObject([{ holder: 'Ada', name: 'Crate' }])
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await crash(server, ada)
   await ada.page.mouse.up()
   await server.start()
   await ada.saved()
@@ -30,21 +28,17 @@ test('edits made offline survive a reload, and each lands once or as a conflict'
 }) => {
   const ada = await join('Ada', 'editor')
   const [ben, barrel] = [await server.invite('Ben', 'editor'), await server.find('yard', 'Barrel')]
-  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
+  await ada.cached()
   await ada.row('Crate').click()
   await ada.pull([-3, 0.5, 0], 2)
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await crash(server, ada)
   await ada.page.mouse.up()
-  await ada.row('Barrel').click()
-  await ada.type('Name', 'Keg')
+  await ada.edit('Barrel', 'Name', 'Keg')
   await ada.type('Scale X', '9')
   await ada.page.keyboard.press('Control+z')
   await expect(ada.field('Scale X')).toHaveValue('1')
   await expect(ada.connection).toContainText('2 edits kept')
-  await expect
-    .poll(() => ada.page.evaluate(() => window.setdress?.editor.session.outbox.hasUnstored.value))
-    .toBe(false)
+  await ada.stored()
 
   await ada.page.reload()
   await expect(ada.connection).toContainText('2 edits kept')
@@ -78,10 +72,8 @@ test('unsent edits outlive a restore that revokes the token, and land under a ne
 }, testInfo) => {
   const ada = await join('Ada', 'editor')
   await server.backUp(testInfo.outputPath('backup'))
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
-  await ada.row('Barrel').click()
-  await ada.type('Name', 'Keg')
+  await crash(server, ada)
+  await ada.edit('Barrel', 'Name', 'Keg')
   await server.restore(testInfo.outputPath('backup'))
   await expect(ada.page.getByText('This browser keeps 1 unsent edit')).toBeVisible()
   await ada.page.reload()

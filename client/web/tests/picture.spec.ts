@@ -1,6 +1,6 @@
 import { BoxGeometry, BufferGeometry, PlaneGeometry, Vector3 } from 'three'
 import { glb, paint } from './gltf'
-import { add, meadow } from './meadow'
+import { add, forest, meadow } from './meadow'
 import { expect, test } from './fixtures'
 import { VIEW, expectWorkerToAgree, quarters, unlike } from './pictures'
 
@@ -47,10 +47,8 @@ test("the viewport agrees with the worker's picture, and with itself after edits
   const shot = () => val.page.screenshot({ clip: VIEW })
   const first = await shot()
 
-  const [plain, blue] = [
-    await server.find('samples', 'Plain'),
-    await server.find('samples', 'Blue', 'material'),
-  ]
+  const plain = await server.find('samples', 'Plain')
+  const blue = await server.find('samples', 'Blue', 'material')
   await server.edit('samples', [
     { op: 'delete', id: plain!.id },
     { op: 'update', id: blue!.id, set: { base_color: [0.1, 0.8, 0.1, 1] } },
@@ -72,16 +70,7 @@ test("the viewport's terrain, layers and scatter agree with the worker's", async
     { op: 'update', id: node!.id, set: { rotation: [0, 0.6, 0, 0.8], scale: [-1, 1, 1] } },
     add('stroke', { parent, tool: 'raise', points: [[10, 0, -10]], radius: 25, height: 9 }),
     add('road', { parent, layer: layer.id, path: { a0: [-30, 0, -20], a1: [-5, 1, 5], a2: [30, 0, 20] } }),
-    add('scatter', {
-      parent,
-      sources: [cube],
-      coverage: 1,
-      density: 0.01,
-      min_scale: 2,
-      max_scale: 4,
-      tilt: 1,
-      seed: 1,
-    }),
+    forest(parent, cube, { density: 0.01, min_scale: 2, max_scale: 4, tilt: 1 }),
   ])
   const val = await join('Val', 'viewer')
   await val.look([0, 45, 35], [0, 0, 0])

@@ -1,7 +1,8 @@
 // Comparing what the viewport draws.
 
 import type { Page } from '@playwright/test'
-import { type User, expect } from './fixtures'
+import { expect } from './fixtures'
+import type { User } from './user'
 
 /** Inside the viewport, and clear of its tools. */
 export const VIEW = { x: 220, y: 130, width: 570, height: 330 }

@@ -1,13 +1,11 @@
 import type { LevelInfo } from '../src/api/types'
 import { expect, test } from './fixtures'
+import { add } from './meadow'
 
 test('a walk is private: it changes nothing, and shows no edit until it ends', async ({ server, join }) => {
   const [barrel, floor] = [await server.find('yard', 'Barrel'), await server.find('yard', 'Floor')]
-  const wall = (name: string, z: number, set = {}) => ({
-    op: 'add' as const,
-    kind: 'node' as const,
-    set: { name, mesh: barrel!.mesh, translation: [0, 1.5, z], scale: [4, 3, 0.2], ...set },
-  })
+  const wall = (name: string, z: number, set = {}) =>
+    add('node', { name, mesh: barrel!.mesh, translation: [0, 1.5, z], scale: [4, 3, 0.2], ...set })
   const { created } = await server.edit('yard', [
     wall('Hidden', 4, { visible: false }),
     wall('Trigger', 3, { editor_only: true }),

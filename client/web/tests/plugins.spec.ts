@@ -1,14 +1,18 @@
-import { mkdir, writeFile } from 'node:fs/promises'
 import { join as joinPath } from 'node:path'
+import { onDisk, writeFiles } from './disk'
 import { expect, near, test } from './fixtures'
+import type { Server } from './server'
 
 const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 
-test.beforeEach(async ({ server }) => {
-  await server.kill()
-  await server.start('--remote-plugin-installs')
-})
+async function install(server: Server, name: string, script: string, actions: object[]) {
+  const manifest = { format: 1, name, version: '1', command: ['sh', '-c', script], actions }
+  await writeFiles({ [`${name}/plugin.json`]: JSON.stringify(manifest) })
+  await server.run('plugin', 'install', onDisk(name))
+}
+
+test.use({ serverOptions: ['--remote-plugin-installs'] })
 
 test("a plugin's findings lead to their objects, and its action is one step of undo", async ({
   server,
@@ -33,8 +37,7 @@ test("a plugin's findings lead to their objects, and its action is one step of u
   await expect.poll(() => server.find('yard', 'Crate ')).toBeDefined()
 
   await ada.tab('Inspect')
-  await ada.button('Add a component').click()
-  await ada.button('Naming').click()
+  await ada.menu('Add a component', 'Naming')
   await expect(ada.field('Exempt')).toBeChecked()
   await ada.saved()
   const val = await join('Val', 'viewer')
@@ -47,23 +50,13 @@ test("a plugin's findings lead to their objects, and its action is one step of u
 test('an action gets its parameters and the selection, and its failure shows as text', async ({
   server,
   join,
-}, info) => {
-  const folder = info.outputPath('echo')
+}) => {
   const parameters = {
     side: { type: 'enum', values: ['left', 'right'], default: 'left' },
     note: { type: 'text' },
   }
   const actions = [{ name: 'echo', title: MARKUP, about: MARKUP, selection: 2, parameters }]
-  const manifest = {
-    format: 1,
-    name: 'echo',
-    version: '1',
-    command: ['sh', '-c', 'cat >&2; exit 3'],
-    actions,
-  }
-  await mkdir(folder)
-  await writeFile(joinPath(folder, 'plugin.json'), JSON.stringify(manifest))
-  await server.run('plugin', 'install', folder)
+  await install(server, 'echo', 'cat >&2; exit 3', actions)
   const ada = await join('Ada', 'editor')
   await ada.tab('Plugins')
   await ada.row('Barrel').click()
@@ -86,17 +79,13 @@ test('an action gets its parameters and the selection, and its failure shows as 
 test('a run outlives the tab, with its Stop and its failure, and cannot be started twice', async ({
   server,
   join,
-}, info) => {
-  const folder = info.outputPath('slow')
+}) => {
   const actions = [
     { name: 'wait', title: 'Wait' },
     { name: 'fail', title: 'Fail' },
   ]
   const script = 'grep -q fail && { sleep 3; echo out of paint >&2; exit 3; }; sleep 50'
-  const manifest = { format: 1, name: 'slow', version: '1', command: ['sh', '-c', script], actions }
-  await mkdir(folder)
-  await writeFile(joinPath(folder, 'plugin.json'), JSON.stringify(manifest))
-  await server.run('plugin', 'install', folder)
+  await install(server, 'slow', script, actions)
   const ada = await join('Ada', 'editor')
   await ada.tab('Plugins')
   await ada.button('Run').first().click()

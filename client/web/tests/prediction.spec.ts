@@ -1,9 +1,10 @@
 // While the server is away the page shows what it will make of an edit. What lands must be what was shown.
 
 import type { Command, Id } from '../src/api/types'
-import { type User, expect, near } from './fixtures'
+import { expect, near } from './fixtures'
 import { add } from './meadow'
 import { type Team, test } from './team'
+import type { User } from './user'
 
 /** Every object as the page shows it, with its children in place of the keys that order them. */
 function shown({ page }: User) {
@@ -43,43 +44,36 @@ async function expectToLandAsShown({ ada, online, conflicts }: Team, meanwhile: 
 test('groups, copies and prefabs show at once, and can be worked on further', async ({ team }) => {
   const { ada, ids, bo, at } = team
   const { keyboard } = ada.page
-  const act = async (name: string) => {
-    await ada.button('Actions').click()
-    await ada.button(name).click()
-  }
   await bo({ op: 'update', id: ids.Shed, set: { rotation: [0, 0.3826834, 0, 0.9238795], scale: [2, 2, 2] } })
   await expect.poll(() => ada.page.evaluate(() => window.setdress!.editor.session.revision.value)).toBe(2)
   await team.offline()
 
-  await ada.row('Crate').click()
-  await ada.row('Barrel').click({ modifiers: ['Control'] })
+  await ada.select('Crate', 'Barrel')
   await keyboard.press('Control+g')
   await expect(ada.row('Group')).toHaveAttribute('aria-selected', 'true')
   await ada.type('Translation Z', '2')
   expect(await at('Crate')).toEqual([-3, 0.5, 2])
-  await act('Make a prefab')
+  await ada.menu('Actions', 'Make a prefab')
   await expect(ada.row('Group')).toHaveClass(/reused/)
   await keyboard.press('Control+d')
   await ada.type('Name', 'Spare')
   await ada.type('Translation Z', '4')
   await keyboard.press('Control+d')
   await ada.type('Name', 'Loose')
-  await act('Unpack')
+  await ada.menu('Actions', 'Unpack')
   await expect(ada.row('Loose')).not.toHaveClass(/reused/)
 
   await ada.row('Lantern').dragTo(ada.row('Shed'))
   expect(await at('Lantern')).toEqual([3, 2, 0])
   await ada.page.getByLabel('Search objects').fill('Lantern')
-  await ada.row('Lantern').click()
-  await ada.type('Translation Y', '2')
+  await ada.edit('Lantern', 'Translation Y', '2')
   await ada.page.getByLabel('Search objects').fill('')
 
   await team.reload()
   await ada.row('Spare').click()
   await ada.button('Edit prefab').first().click()
   await ada.page.getByLabel('Search objects').fill('Crate')
-  await ada.row('Crate').click()
-  await ada.type('Name', 'Box')
+  await ada.edit('Crate', 'Name', 'Box')
   const boxes = Object.values((await shown(ada)).objects).filter(({ fields }) => fields.name === 'Box')
   expect(boxes).toHaveLength(3)
   await expectToLandAsShown(team)
@@ -113,8 +107,7 @@ test('an unpack is not predicted where the server would leave a light shared', a
   await expect(ada.row('Lantern')).toHaveClass(/reused/)
   await team.offline()
   await ada.row('Lantern').click()
-  await ada.button('Actions').click()
-  await ada.button('Unpack').click()
+  await ada.menu('Actions', 'Unpack')
   await expect(ada.messages).toContainText('That will show when the server is back.')
   await team.online()
   await expect(ada.row('Lantern')).not.toHaveClass(/reused/)

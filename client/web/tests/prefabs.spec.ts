@@ -32,16 +32,14 @@ test('a prefab is edited in place and alone, while a colleague watches', async (
     await ada.page.keyboard.press('s')
     await ada.pull([0, 0.5, 3], 1)
     await expect.poll(() => bo.colorAt([-4, 0.5, 0.5])).toEqual(await bo.colorAt([0, 0.5, 0.5]))
-    await ada.page.mouse.up()
-    await ada.saved()
+    await ada.release()
     expect((await source('Crate'))?.translation).toEqual(near(-1, 0, 0))
   })
 
   await test.step('nodes are added to it and removed from it, and undo takes that back', async () => {
     await ada.add('Empty node')
     expect(await source('Empty')).toBeDefined()
-    await ada.row('Crate').click()
-    await ada.page.keyboard.press('Delete')
+    await ada.delete('Crate')
     await expect(ada.page.getByRole('treeitem')).toHaveText(['Empty'])
     await ada.page.keyboard.press('Control+z')
     await expect(ada.page.getByRole('treeitem')).toHaveCount(2)
@@ -56,10 +54,7 @@ test('a prefab is edited in place and alone, while a colleague watches', async (
 
   await test.step('alone it has a camera of its own, and closes if a colleague deletes it', async () => {
     const spot = await ada.spot([-1, 0.5, 0])
-    await ada.page
-      .getByRole('region', { name: 'Content' })
-      .getByRole('button', { name: 'Crate', exact: true })
-      .click()
+    await ada.tile('Crate').click()
     await ada.page.keyboard.press('i')
     await expect(bar).toBeVisible()
     await ada.page.mouse.click(...(await ada.spot([-1, 0.5, 0])))

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises'
 import { SphereGeometry } from 'three'
-import { test as base, expect } from './fixtures'
+import { crash, expect, test as base } from './fixtures'
 import { glb, paint, prop } from './gltf'
 import { Nginx } from './nginx'
 
@@ -29,11 +29,9 @@ test('the page and the command work under a path, and the log of the proxy holds
   join,
 }, testInfo) => {
   const [ada, ben] = [await join('Ada', 'editor'), await join('Ben', 'editor')]
-  await ada.row('Crate').click()
-  await ada.type('Name', 'Chest')
+  await ada.edit('Crate', 'Name', 'Chest')
   await expect(ben.row('Chest')).toBeVisible()
 
-  await ada.page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
   await ada.button('Copy link').click()
   await expect(ada.messages).toContainText('Copied')
   const copied = await ada.page.evaluate(() => navigator.clipboard.readText())
@@ -59,12 +57,10 @@ test('the page and the command work under a path, and the log of the proxy holds
   expect(await download.failure()).toBeNull()
 
   // With the server away, the page comes from the service worker and the level from the browser's storage.
-  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
-  await ada.row('Barrel').click()
-  await ada.type('Name', 'Keg')
-  await ada.page.waitForFunction(() => !window.setdress!.editor.session.outbox.hasUnstored.value)
+  await ada.cached()
+  await crash(server, ada)
+  await ada.edit('Barrel', 'Name', 'Keg')
+  await ada.stored()
   await ada.page.reload()
   await expect(ada.connection).toContainText('Offline · 1 edit kept')
   await server.start()

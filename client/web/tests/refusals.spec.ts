@@ -1,6 +1,7 @@
 import type { Command, Edit } from '../src/api/types'
-import { type User, expect } from './fixtures'
+import { expect } from './fixtures'
 import { type Team, test } from './team'
+import type { User } from './user'
 
 /** Makes an edit that the page's own controls would not. */
 function submit({ page }: User, ...commands: Command[]) {
@@ -26,8 +27,7 @@ test('a queued move of a node and of a deleted part lands for one, and is held f
     .poll(async () => ada.page.evaluate(() => window.setdress!.editor.level.assets('prefab').size))
     .toBe(1)
   await ada.page.getByLabel('Search objects').fill('r')
-  await ada.row('Crate').click()
-  await ada.row('Door').click({ modifiers: ['Control'] })
+  await ada.select('Crate', 'Door')
   await team.offline()
   await ada.type('Translation Y', '3')
   await bo({ op: 'delete', id: door })
@@ -51,8 +51,7 @@ test('a queued edit that is refused is kept with its cause, and holds up no othe
   await ada.row('Crate').dragTo(ada.row('Shed'))
   await submit(ada, { op: 'reparent', id: ids.Shed, parent: ids.Crate })
   await submit(ada, { op: 'update', id: ids.Barrel, set: { scale: 'big' } })
-  await ada.row('Lantern').click()
-  await ada.type('Name', 'Lamp')
+  await ada.edit('Lantern', 'Name', 'Lamp')
   await bo({ op: 'update', id: ids.Barrel, set: { name: 'Keg' } })
   team.link.mend()
   await expect(ada.connection).toHaveText('2 edits refused')
@@ -66,7 +65,6 @@ test('a queued edit that is refused is kept with its cause, and holds up no othe
   await team.reload()
   await ada.tab('Conflicts')
   await expect(cards).toHaveCount(2)
-  await ada.page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
   await ada.button('Copy').last().click()
   await expect(ada.messages).toContainText('Copied 1 edit')
   const copied = JSON.parse(await ada.page.evaluate(() => navigator.clipboard.readText())) as Edit
@@ -91,8 +89,7 @@ test('a queued edit that is too large to send is kept, and holds up no other', a
   await ada.page.evaluate((id) => {
     window.setdress!.editor.session.submit([{ op: 'update', id, set: { name: '木'.repeat(23e6) } }])
   }, ids.Crate)
-  await ada.row('Lantern').click()
-  await ada.type('Name', 'Lamp')
+  await ada.edit('Lantern', 'Name', 'Lamp')
   team.link.mend()
   await expect(ada.connection).toHaveText('1 edit refused')
   await expect.poll(() => server.find('yard', 'Lamp')).toBeDefined()
@@ -107,8 +104,7 @@ test('a queued edit outlives the loss of the right to edit', async ({ server, te
     await ada.page.goto(`${server.url}/#token=${token}&level=yard`)
   }
   await team.offline()
-  await ada.row('Lantern').click()
-  await ada.type('Name', 'Lamp')
+  await ada.edit('Lantern', 'Name', 'Lamp')
   await team.reload()
   await signIn((await server.invite('Ada', 'viewer')).token)
   team.link.mend()
@@ -123,12 +119,10 @@ test('a queued edit outlives the loss of the right to edit', async ({ server, te
 test('queued edits can be copied once the invite is revoked', async ({ server, team }) => {
   const { ada } = team
   await team.offline()
-  await ada.row('Lantern').click()
-  await ada.type('Name', 'Lamp')
+  await ada.edit('Lantern', 'Name', 'Lamp')
   await server.call(`/tokens/${ada.invite.id}`, undefined, { method: 'DELETE' })
   team.link.mend()
   await expect(ada.page.getByText('This browser keeps 1 unsent edit')).toBeVisible()
-  await ada.page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
   await ada.button('Copy unsent edits').click()
   await expect.poll(() => ada.page.evaluate(() => navigator.clipboard.readText())).toContain('"name":"Lamp"')
 })
@@ -145,8 +139,7 @@ test('deleting a node that is in use names its user, and can be done anyway', as
   await ada.row('Lantern').click()
   await expect(ada.field('Opens')).toBeVisible()
   const remove = async () => {
-    await ada.row('Crate').click()
-    await ada.page.keyboard.press('Delete')
+    await ada.delete('Crate')
     await expect(ada.messages).toContainText('Crate is used by Lantern.')
   }
   await remove()

@@ -1,5 +1,6 @@
 import type { Command } from '../src/api/types'
 import { expect, test } from './fixtures'
+import { add } from './meadow'
 
 test('a branch of a protected level is reviewed on one page, and merged as it was approved', async ({
   server,
@@ -15,11 +16,7 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
   await server.edit('yard', [move('Crate', -5)])
   await server.run('protect', 'yard')
   const [ada, lea] = [await join('Ada', 'editor', 'night'), await join('Lea', 'reviewer')]
-  const far: Command = {
-    op: 'add',
-    kind: 'node',
-    set: { name: 'Tower', shape: 'box', size: [2, 8, 2], translation: [90, 0, 0] },
-  }
+  const far = add('node', { name: 'Tower', shape: 'box', size: [2, 8, 2], translation: [90, 0, 0] })
   await server.edit(
     'night',
     [move('Crate', -2), move('Barrel', 1), { op: 'delete', id: ids.Lantern }, far],
@@ -116,8 +113,7 @@ test("a merge takes the branch as its preview showed it, and names both sides' v
   await set('night', { name: 'Chest', visible: false })
   await set('yard', { name: 'Box' })
   const ada = await join('Ada', 'editor')
-  await ada.button('Branches').click()
-  await ada.button('Compare night').click()
+  await ada.menu('Branches', 'Compare night')
   await expect(ada.page.getByRole('article', { name: 'Box · Name' })).toContainText(
     'yard (owner)BoxnightChest',
   )

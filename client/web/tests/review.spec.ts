@@ -1,13 +1,6 @@
-import { readFile } from 'node:fs/promises'
-import type { Approval, Command } from '../src/api/types'
-import { type User, expect, test } from './fixtures'
-
-/** The path of what a button downloads. */
-async function download(user: User, button: string): Promise<string> {
-  const [file] = await Promise.all([user.page.waitForEvent('download'), user.button(button).click()])
-  expect((await readFile(await file.path())).length).toBeGreaterThan(0)
-  return file.path()
-}
+import type { Approval } from '../src/api/types'
+import { expect, test } from './fixtures'
+import { add } from './meadow'
 
 test('what is approved is what was seen, for one profile, and can be withdrawn', async ({ server, join }) => {
   const crate = (await server.find('yard', 'Crate'))!.id
@@ -47,7 +40,7 @@ test('what is approved is what was seen, for one profile, and can be withdrawn',
     await expect(panel.getByText('approved for web', { exact: true })).toHaveCount(2)
     await lea.tab('Build')
     await expect(panel).toContainText('1 edit since Lea approved 2')
-    const packs = [await download(lea, 'Pack of 2'), await download(lea, 'Patch from 2')]
+    const packs = [await lea.download('Pack of 2'), await lea.download('Patch from 2')]
     expect(await server.run('verify', ...packs)).toContain('Verified 2 packs for web')
   })
 
@@ -66,11 +59,7 @@ test('the changes since a visit are all listed, outlined, and held by a link', a
   const { page } = lea
   const [panel, address] = [page.getByRole('tabpanel'), page.url()]
   await page.goto('about:blank')
-  const many = Array.from({ length: 250 }, (): Command => ({
-    op: 'add',
-    kind: 'node',
-    set: { parent: ids.Shed },
-  }))
+  const many = Array.from({ length: 250 }, () => add('node', { parent: ids.Shed }))
   const extras = Object.fromEntries([...'abcdefgh'].map((key) => [`extras.${key}`, key]))
   await server.edit(
     'yard',

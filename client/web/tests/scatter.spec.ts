@@ -1,12 +1,7 @@
 import type { Vector } from '../src/api/types'
 import { prop } from './gltf'
-import { add, meadow } from './meadow'
-import { expect, test } from './fixtures'
-
-const ABOVE = [
-  [0, 70, 45],
-  [0, 0, 0],
-] as const
+import { ABOVE, add, forest, meadow, plateau } from './meadow'
+import { crash, expect, test } from './fixtures'
 
 test('instances are painted, erased, ruled, and moved or removed one by one', async ({ server, join }) => {
   await meadow(server)
@@ -15,8 +10,7 @@ test('instances are painted, erased, ruled, and moved or removed one by one', as
   const places = async () => Object.values(await ada.instances())
   await ada.look(...ABOVE)
   await keyboard.press('3')
-  await ada.button('Add a scatter').click()
-  await ada.button('On the terrain').click()
+  await ada.menu('Add a scatter', 'On the terrain')
   await ada.stroke([0, 0, 0])
   await expect(ada.messages).toContainText('a mesh or a prefab to scatter first')
   await ada.page
@@ -68,8 +62,7 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
   )
   await expect(ada.row('Pole')).toHaveAttribute('aria-selected', 'true')
   await ada.page.keyboard.press('3')
-  await ada.button('Add a scatter').click()
-  await ada.button('On any surface').click()
+  await ada.menu('Add a scatter', 'On any surface')
   await ada.type('Radius', '1')
   await ada.type('Density per m²', '3')
   await ada.stroke([-3, 0, 3], [3, 0, 3])
@@ -82,10 +75,8 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
       () =>
         [...window.setdress!.viewport.value!.scene.landscape.scatters.values()][0]?.models[0]?.parts.length,
     )
-  const [pole, cube] = [
-    await server.find('yard', 'Pole', 'prefab'),
-    await server.find('yard', 'Cube', 'mesh'),
-  ]
+  const pole = await server.find('yard', 'Pole', 'prefab')
+  const cube = await server.find('yard', 'Cube', 'mesh')
   expect(await parts()).toBe(1)
   await server.edit('yard', [add('node', { parent: pole!.id, mesh: cube!.id })])
   await expect.poll(parts).toBe(2)
@@ -93,9 +84,7 @@ test('a prefab is scattered on any surface, and follows edits to the prefab', as
 
 test('a road levels and clears as it is drawn and dragged, and far trees stay', async ({ server, join }) => {
   const { terrain, cube } = await meadow(server)
-  await server.edit('yard', [
-    add('scatter', { parent: terrain, sources: [cube], coverage: 1, density: 0.02, seed: 1 }),
-  ])
+  await server.edit('yard', [forest(terrain, cube, { density: 0.02 })])
   const ada = await join('Ada', 'editor')
   const near = async (x: number, z: number) =>
     Object.values(await ada.instances()).filter(
@@ -135,8 +124,7 @@ test('points that are added and moved offline show at once and land in order', a
   const ada = await join('Ada', 'editor')
   await ada.look(...ABOVE)
   await ada.page.keyboard.press('4')
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await crash(server, ada)
   const drag = async (from: number, to = from) => {
     await ada.brush([from, 0, 0], [to, 0, 0])
     await ada.page.mouse.up()
@@ -178,20 +166,13 @@ test('a walker stands on the terrain, and is stopped by solid instances only', a
       }),
     ]
   }
-  const flattenHeight = add('stroke', {
-    parent: terrain,
-    tool: 'raise',
-    points: [[0, 0, 0]],
-    radius: 40,
-    hardness: 1,
-    height: 5,
-  })
-  await server.edit('yard', [flattenHeight, ...hedge(5, false), ...hedge(-2, true)])
+  const hill = plateau(terrain, 40, 5)
+  await server.edit('yard', [hill, ...hedge(5, false), ...hedge(-2, true)])
   const val = await join('Val', 'viewer')
   await val.look([0, 7, 9], [0, 6, 0])
   await val.button('Play').click()
   await expect.poll(() => val.feet()).toEqual([0, 5, 9])
-  await server.edit('yard', [{ op: 'delete', id: flattenHeight.id }])
+  await server.edit('yard', [{ op: 'delete', id: hill.id }])
   await val.page.keyboard.down('w')
   await val.page.waitForFunction(() => {
     const { feet, velocity } = window.setdress!.viewport.value!.walk.value!.character

@@ -99,6 +99,11 @@ export class Server {
     return (await this.call<Answer>(`/levels/${level}/edits`, { commands }, { token })).value
   }
 
+  /** Gives the blob's hash. */
+  async upload(level: string, bytes: Buffer) {
+    return (await this.call<string>(`/levels/${level}/blobs`, new Blob([new Uint8Array(bytes)]))).value
+  }
+
   async objects(level: string): Promise<(Fields & { id: Id })[]> {
     const { objects } = (await this.call<{ objects: Record<Id, Fields> }>(`/levels/${level}`)).value
     return Object.entries(objects).map(([id, object]) => ({ ...object, id }))

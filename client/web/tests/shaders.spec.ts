@@ -1,9 +1,10 @@
 import { ConeGeometry, PlaneGeometry, SphereGeometry } from 'three'
 import type { Values } from '../src/api/types'
-import { type User, expect, test } from './fixtures'
+import { crash, expect, test } from './fixtures'
 import { glb, paint } from './gltf'
-import { add, meadow } from './meadow'
+import { add, forest, meadow } from './meadow'
 import { VIEW, expectWorkerToAgree, quarters, unlike } from './pictures'
+import type { User } from './user'
 import { importExample, importShader, toggleAnimation } from './wesl'
 
 /** Uses what the examples do not: a texture of its own, a cut-out, and the sign of a derivative. */
@@ -78,10 +79,13 @@ test("a level's shaders move while they are in view, and at rest agree with the 
     ({ op: 'update', id: (await server.find('pond', name, kind))!.id, set }) as const
   const example = (name: string) => importExample(server, 'pond', name)
   const lattice = await importShader(server, 'pond', 'lattice', LATTICE)
-  const [sun, lamp] = [
-    add('light', { light_type: 'directional', intensity: 2.5 }),
-    add('light', { light_type: 'point', intensity: 12, color: [1, 0.3, 0.1], casts_shadows: false }),
-  ]
+  const sun = add('light', { light_type: 'directional', intensity: 2.5 })
+  const lamp = add('light', {
+    light_type: 'point',
+    intensity: 12,
+    color: [1, 0.3, 0.1],
+    casts_shadows: false,
+  })
   await server.edit('pond', [
     sun,
     lamp,
@@ -127,10 +131,8 @@ test("a level's shaders move while they are in view, and at rest agree with the 
 
 test("shaders draw a terrain's layers and what is scattered on it", async ({ server, join, page }) => {
   const { terrain: parent, cube } = await meadow(server)
-  const [water, wind] = [
-    await importExample(server, 'yard', 'water'),
-    await importExample(server, 'yard', 'wind'),
-  ]
+  const water = await importExample(server, 'yard', 'water')
+  const wind = await importExample(server, 'yard', 'wind')
   const river = add('material', { shader: water, 'keywords.CRESTS': true, 'values.ripple_size': 4 })
   const layer = add('layer', { parent, material: river.id })
   await server.edit('yard', [
@@ -138,15 +140,7 @@ test("shaders draw a terrain's layers and what is scattered on it", async ({ ser
     layer,
     add('stroke', { parent, tool: 'raise', points: [[10, 0, -10]], radius: 25, height: 6 }),
     add('road', { parent, layer: layer.id, width: 12, path: { a0: [-30, 0, 0], a1: [30, 0, 12] } }),
-    add('scatter', {
-      parent,
-      sources: [cube],
-      coverage: 1,
-      density: 0.01,
-      min_scale: 3,
-      max_scale: 4,
-      seed: 1,
-    }),
+    forest(parent, cube, { density: 0.01, min_scale: 3, max_scale: 4 }),
   ])
   const val = await join('Val', 'viewer')
   await val.look([0, 25, 30], [0, 0, 0])
@@ -175,8 +169,7 @@ test('a shader follows its properties and its source, outlives its errors, and s
   const warnings = ada.page.getByRole('list', { name: 'Assets that cannot be shown' })
   await crate.toEqual([255, 0, 0])
 
-  await ada.row('Barrel').click()
-  await ada.type('Amount', '1')
+  await ada.edit('Barrel', 'Amount', '1')
   await crate.toEqual([255, 255, 0])
   expect(compiles).toBe(0)
   await ada.page.getByRole('checkbox', { name: /^blue$/i }).check()
@@ -211,8 +204,7 @@ test('a shader follows its properties and its source, outlives its errors, and s
   await crate.toEqual([255, 255, 0])
   await expect(warnings).toBeHidden()
 
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await crash(server, ada)
   await ada.page.reload()
   await ada.ready()
   await crate.toEqual([255, 255, 0])
@@ -238,10 +230,8 @@ test('an outline follows a shader that moves vertices, and a thousand values sha
 }) => {
   const slide = `${flat('1.0, material.amount, 0.0')}
     @reach(2) fn displace(world: vec3f, local: vec3f, material: Properties) -> vec3f { return vec3f(0.0, 2.0, 0.0); }`
-  const [oak, cube] = [
-    await server.find('yard', 'Oak', 'material'),
-    await server.find('yard', 'Cube', 'mesh'),
-  ]
+  const oak = await server.find('yard', 'Oak', 'material')
+  const cube = await server.find('yard', 'Cube', 'mesh')
   const copies = Array.from({ length: 1100 }, (_, index) =>
     add('node', {
       mesh: cube!.id,

@@ -15,11 +15,9 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
   await ada.field('Snap to').selectOption('1')
 
   await test.step('several go by whole steps, though their middle is off the grid', async () => {
-    await ada.row('Crate').click()
-    await ada.row('Barrel').click({ modifiers: ['Control'] })
+    await ada.select('Crate', 'Barrel')
     await ada.pull([-1, 0.5, 0], 1.2)
-    await page.mouse.up()
-    await ada.saved()
+    await ada.release()
     expect([await place('Crate'), await place('Barrel')]).toEqual([near(-2, 0.5, 0), near(1, 0.5, 0)])
     await undo()
   })
@@ -27,8 +25,7 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
   await test.step('scaling several stretches a turned one the same way in the world', async () => {
     await page.keyboard.press('r')
     await ada.pull([-1, 0.5, 0], 1)
-    await page.mouse.up()
-    await ada.saved()
+    await ada.release()
     const [factor] = (await node('Barrel')).scale!
     expect(factor).toBeGreaterThan(1.5)
     expect((await node('Crate')).scale).toEqual(near(1, 1, factor))
@@ -60,8 +57,7 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
       .poll(async () => (await lanterns()).map((it) => it.translation?.join()).sort())
       .toEqual(['2,2,0', '2,3,0', '3,2,0'])
     await ada.row('Barrel').click({ modifiers: ['Control'] })
-    await ada.button('Actions').click()
-    await ada.button('Make a prefab').click()
+    await ada.menu('Actions', 'Make a prefab')
     await expect(ada.row('Prefab')).toHaveAttribute('aria-selected', 'true')
     expect(await server.all('yard', 'prefab')).toHaveLength(1)
     await expect(ada.field('Translation Y')).toHaveValue('0.5')
@@ -70,9 +66,7 @@ test('Snap keeps pieces on the grid, and takes them to vertices and surfaces', a
   })
 
   await test.step('a placed piece lands on the grid', async () => {
-    const [x, y] = await ada.spot([2.3, 0, 2.8])
-    const { x: left, y: top } = (await page.locator('canvas').boundingBox())!
-    await ada.button('Cube').dragTo(page.locator('canvas'), { targetPosition: { x: x - left, y: y - top } })
+    await ada.dragTile('Cube', [2.3, 0, 2.8])
     await ada.saved()
     expect(await place('Cube')).toEqual([2, 0, 3])
     await undo()
@@ -113,8 +107,7 @@ test('views along an axis have no perspective, and the ruler measures in them', 
   })
 
   await test.step('from the top, height makes no difference', async () => {
-    await ada.button('View').click()
-    await ada.button('Top').click()
+    await ada.menu('View', 'Top')
     await expect(ada.button('View')).toHaveText('Top')
     expect(await ada.spot([3, 2, 1])).toEqual(
       (await ada.spot([3, 0, 1])).map((pixels) => expect.closeTo(pixels, 1) as unknown),
@@ -130,8 +123,7 @@ test('views along an axis have no perspective, and the ruler measures in them', 
     await page.mouse.click(...(await ada.spot([3.3, 2.3, 0])))
     await page.keyboard.press('s')
     await ada.pull([3, 2, 0], 1)
-    await page.mouse.up()
-    await ada.saved()
+    await ada.release()
     expect((await server.find('yard', 'Lantern'))?.translation).toEqual([4, 2, 0])
     const [x, y] = await ada.spot([0, 2, 0])
     await page.mouse.move(x, y)

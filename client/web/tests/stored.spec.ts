@@ -3,7 +3,8 @@
 
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { User, expect, test } from './fixtures'
+import { expect, test } from './fixtures'
+import { User } from './user'
 
 const FIXTURE = join(import.meta.dirname, '../../../tests/fixtures/release-0.1/browser')
 

@@ -1,7 +1,8 @@
 import type { Page } from '@playwright/test'
 import type { Invitation } from '../src/api/types'
-import { User, expect, test } from './fixtures'
+import { expect, test } from './fixtures'
 import { Link } from './link'
+import type { User } from './user'
 
 const card = (page: Page, name: string) => page.getByRole('article', { name, exact: true })
 
@@ -21,8 +22,7 @@ test('a level is renamed under an offline editor, archived, restored and deleted
   await expect(card(own.page, 'yard').locator('img')).toBeVisible()
 
   await link.cut()
-  await ada.row('Crate').click()
-  await ada.type('Name', 'Chest')
+  await ada.edit('Crate', 'Name', 'Chest')
   await act(own, 'yard', 'Rename')
   await own.type('New name', 'dock')
   await expect(card(own.page, 'dock')).toBeVisible()
@@ -36,8 +36,7 @@ test('a level is renamed under an offline editor, archived, restored and deleted
 
   await ada.ready()
   await link.cut()
-  await ada.row('Barrel').click()
-  await ada.type('Name', 'Cask')
+  await ada.edit('Barrel', 'Name', 'Cask')
   await act(own, 'dock', 'Protect')
   await expect(card(own.page, 'dock')).toContainText('protected')
   link.mend()
@@ -80,14 +79,7 @@ test('an owner invites, changes a role, purges and revokes, and the log has it a
 }) => {
   const [ada, own] = [await join('Ada', 'editor'), await join('Olive', 'owner', '')]
   const mesh = (await server.all('yard', 'mesh'))[0]!
-  const kept = () =>
-    ada.page.evaluate(async () => {
-      const opening = indexedDB.open('setdress')
-      await new Promise((resolve) => (opening.onsuccess = resolve))
-      const keys = opening.result.transaction('snapshots').objectStore('snapshots').getAllKeys()
-      await new Promise((resolve) => (keys.onsuccess = resolve))
-      return JSON.stringify(keys.result)
-    })
+  const kept = async () => (await ada.keptKeys()).join()
   await expect.poll(kept).toContain(mesh.geometry![0])
   await act(own, 'yard', 'Purge an asset')
   await own.button(`${mesh.name} mesh`).click()
@@ -136,8 +128,7 @@ test('a revoked link leaves a sign-in alone, a sign-out reaches every tab, and c
 
   const revoked = (await server.call<Invitation>('/tokens', { name: 'Cy', role: 'editor' })).value
   await server.run('tokens', '--revoke', 'Cy')
-  const tab = new User(await ada.page.context().newPage(), ada.invite)
-  await tab.page.goto(`${server.url}/#token=${revoked.token}`)
+  const tab = await ada.openTab(`${server.url}/#token=${revoked.token}`)
   await expect(tab.messages).toContainText('That invite link no longer works')
   await expect(tab.page.locator('header .avatar')).toHaveAttribute('title', 'Ada')
 

@@ -1,7 +1,8 @@
 import type { Answer, Command, Conflict, Id } from '../src/api/types'
-import { type User, test as base, expect } from './fixtures'
+import { test as base, expect } from './fixtures'
 import { Link } from './link'
 import type { Server } from './server'
+import type { User } from './user'
 
 /** Ada in a browser whose link can be cut, and Bo, who edits the same yard through the API. */
 export class Team {
@@ -34,9 +35,8 @@ export class Team {
 
   /** Reloads once the browser has stored all that waits. */
   reload = async () => {
-    const { page } = this.ada
-    await page.waitForFunction(() => !window.setdress!.editor.session.outbox.hasUnstored.value)
-    await page.reload()
+    await this.ada.stored()
+    await this.ada.page.reload()
   }
 }
 

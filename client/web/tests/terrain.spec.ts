@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises'
-import { add, meadow } from './meadow'
+import { add, meadow, plateau } from './meadow'
 import { greyPng } from './png'
-import { expect, test } from './fixtures'
+import { crash, expect, test } from './fixtures'
 
 const ABOVE = [
   [0, 190, 130],
@@ -14,8 +14,7 @@ test('a stroke shows as it is dragged, lands once, and only its author undoes it
 }) => {
   const [ada, val] = [await join('Ada', 'editor'), await join('Val', 'viewer')]
   const strokes = () => server.all('yard', 'stroke')
-  await ada.button('Add').click()
-  await ada.button('Flat terrain').click()
+  await ada.menu('Add', 'Flat terrain')
   await expect.poll(() => ada.height(0, 0)).toBe(0)
   await ada.ready()
   await ada.look(...ABOVE)
@@ -120,14 +119,7 @@ test("a lock on a terrain's node stops brushes, and a buried node drops up onto 
   join,
 }) => {
   const { terrain, cube } = await meadow(server)
-  const hill = add('stroke', {
-    parent: terrain,
-    tool: 'raise',
-    points: [[0, 0, 0]],
-    radius: 20,
-    hardness: 1,
-    height: 5,
-  })
+  const hill = plateau(terrain, 20, 5)
   await server.edit('yard', [hill, add('node', { name: 'Rock', mesh: cube })])
   const [ada, ben] = [await join('Ada', 'editor'), await join('Ben', 'editor')]
   await ben.row('Meadow').click()
@@ -144,16 +136,7 @@ test("a lock on a terrain's node stops brushes, and a buried node drops up onto 
 
 test('the wheel zooms to the ground under the pointer, and not through it', async ({ server, join }) => {
   const { terrain } = await meadow(server)
-  await server.edit('yard', [
-    add('stroke', {
-      parent: terrain,
-      tool: 'raise',
-      points: [[0, 0, 0]],
-      radius: 90,
-      hardness: 1,
-      height: 50,
-    }),
-  ])
+  await server.edit('yard', [plateau(terrain, 90, 50)])
   const val = await join('Val', 'viewer')
   await val.look(...ABOVE)
   await val.page.mouse.move(...(await val.spot([0, 0, 0])))
@@ -184,8 +167,7 @@ test('a heightmap that is exported and imported again gives the same heights', a
   await ada.choose('Import heights', 'Meadow.png', file)
   await expect.poll(() => server.all('yard', 'stroke')).toMatchObject([{ height: 3 }])
   await expect.poll(heights).toEqual(before.with(2, 3))
-  await ada.button('Terrain actions').click()
-  await ada.button('Delete the terrain').click()
+  await ada.menu('Terrain actions', 'Delete the terrain')
   await expect.poll(() => ada.height(0, 0)).toBeUndefined()
 
   await ada.choose('Terrain from a heightmap', download.suggestedFilename(), file)
@@ -203,11 +185,7 @@ test('an import takes out a road that has moved, and yields to a colleague', asy
   const ada = await join('Ada', 'editor')
   await expect.poll(() => ada.height(0, 0)).toBe(0)
   await ada.page.keyboard.press('1')
-  const [download] = await Promise.all([
-    ada.page.waitForEvent('download'),
-    ada.button('Export heights').click(),
-  ])
-  const file = await readFile(await download.path())
+  const file = await readFile(await ada.download('Export heights'))
   const raiseTo = (height: number) => server.edit('yard', [{ op: 'update', id: hill.id, set: { height } }])
   await server.edit('yard', [{ op: 'update', id: road.id, set: path(80) }])
   await raiseTo(40)
@@ -266,9 +244,8 @@ test('a heightmap that says nothing of itself is asked about, and a cut-off one 
 test('strokes made offline survive a reload, can be undone, and land once', async ({ server, join }) => {
   await meadow(server)
   const ada = await join('Ada', 'editor')
-  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
-  await server.kill()
-  await expect(ada.connection).toContainText('Offline')
+  await ada.cached()
+  await crash(server, ada)
   await ada.look(...ABOVE)
   await ada.page.keyboard.press('1')
   for (const x of [-50, 50]) {
@@ -277,9 +254,7 @@ test('strokes made offline survive a reload, can be undone, and land once', asyn
   }
   await expect(ada.page.locator('.guides .waiting')).toHaveCount(2)
   await ada.page.keyboard.press('Control+z')
-  await expect
-    .poll(() => ada.page.evaluate(() => window.setdress?.editor.session.outbox.hasUnstored.value))
-    .toBe(false)
+  await ada.stored()
   await ada.page.reload()
   await expect(ada.connection).toContainText('1 edit kept')
   await expect.poll(() => ada.height(-50, 10)).toBe(0)

@@ -25,11 +25,9 @@ test("times are local, and have their date once it is not today's, also in a pag
     await page.clock.setFixedTime(midnight - MINUTE_MS)
     await page.goto(`${server.url}/#token=${token}&level=yard`)
     await page.getByRole('button', { name: 'Inbox' }).click()
-    const [log, timeline, inbox] = [
-      page.locator('.entry .faint'),
-      page.locator('.timeline .caption .faint'),
-      page.getByRole('link', { name: '@Val look' }).locator('.faint'),
-    ]
+    const log = page.locator('.entry .faint')
+    const timeline = page.locator('.timeline .caption .faint')
+    const inbox = page.getByRole('link', { name: '@Val look' }).locator('.faint')
     await expect(log).toContainText(`· ${clock}`)
     await expect(timeline).toHaveText(clock)
     await expect(inbox).toContainText(/yard · \d\d:\d\d/)

@@ -142,10 +142,8 @@ test('no run through a cluttered room leaves it, or ends stuck', () => {
     character.put(new Vector3(0, 4, 0))
     let lately = 0
     for (let turn = 0; turn < 40; turn++) {
-      const [from, velocity] = [
-        character.feet.clone(),
-        new Vector3().setFromCylindricalCoords(8, random(0, 7), 0),
-      ]
+      const from = character.feet.clone()
+      const velocity = new Vector3().setFromCylindricalCoords(8, random(0, 7), 0)
       character.advance(0.4, { velocity, jumps: random(0, 1) < 0.4 })
       const { x, y, z } = character.feet
       expect(Math.max(Math.abs(x), Math.abs(z)) < 3.75 && y > -0.01 && y < 4.25, `seed ${seed}`).toBe(true)

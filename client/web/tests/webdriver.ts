@@ -10,6 +10,7 @@ import { DriverService } from 'selenium-webdriver/remote/index.js'
 import type { Vector } from '../src/api/types'
 import { WAIT_MS } from './timeout'
 import { findProgram } from './programs'
+import { pixelOf, spotOf } from './user'
 
 interface Engine {
   driver?: string
@@ -116,23 +117,12 @@ export class DrivenUser {
 
   /** Where a point of the level shows on the page. */
   spot(point: Vector): Promise<[number, number]> {
-    return this.evaluate((point) => {
-      const viewport = window.setdress!.viewport.value!
-      viewport.update()
-      const [{ x, y }, { left, top }] = [viewport.project(point)!, viewport.canvas.getBoundingClientRect()]
-      return [left + x, top + y]
-    }, point)
+    return this.evaluate(spotOf, point)
   }
 
   /** The red, green and blue that the screen has at a point of the level. */
   async colorAt(point: Vector): Promise<number[]> {
-    const read = async ([picture, x, y]: [string, number, number]) => {
-      const bytes = Uint8Array.from(atob(picture), (letter) => letter.charCodeAt(0))
-      const pen = new OffscreenCanvas(1, 1).getContext('2d')!
-      pen.drawImage(await createImageBitmap(new Blob([bytes])), -Math.round(x), -Math.round(y))
-      return [...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)]
-    }
-    return this.evaluate(read, [await this.driver.takeScreenshot(), ...(await this.spot(point))])
+    return this.evaluate(pixelOf, [await this.driver.takeScreenshot(), ...(await this.spot(point))])
   }
 
   /** Clicks a button that asks for files. WebDriver cannot work the system's dialog, so that is kept shut. */

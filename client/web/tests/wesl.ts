@@ -2,8 +2,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Id } from '../src/api/types'
-import type { User } from './fixtures'
 import type { Server } from './server'
+import type { User } from './user'
 
 const EXAMPLES = join(import.meta.dirname, '../../../examples/shaders')
 

@@ -8,13 +8,10 @@ const FOR_PROGRAMS = /[\da-f]{8}-[\da-f]{4}|"force"|commands\[|0\.707|materials\
 test('conflicts, refusals and the history are in an artist’s words', async ({ server, team }) => {
   const { ada, ids, bo } = team
   const panel = ada.page.getByRole('tabpanel')
-  const [stone, cube] = [
-    await server.find('yard', 'Stone', 'material'),
-    await server.find('yard', 'Cube', 'mesh'),
-  ]
+  const stone = await server.find('yard', 'Stone', 'material')
+  const cube = await server.find('yard', 'Cube', 'mesh')
   await team.offline()
-  await ada.row('Crate').click()
-  await ada.type('Rotation Y', '45')
+  await ada.edit('Crate', 'Rotation Y', '45')
   await bo(
     {
       op: 'update',
@@ -32,8 +29,7 @@ test('conflicts, refusals and the history are in an artist’s words', async ({ 
   await ada.button('Keep theirs').click()
 
   await ada.tab('History')
-  await ada.button('Actions for revision 1').click()
-  await ada.button('Show changes since this').click()
+  await ada.menu('Actions for revision 1', 'Show changes since this')
   for (const text of ['Rotation0°, 0°, 0°→0°, 90°, 0°', 'Materialnone→Stone', 'Parentthe top level→Shed']) {
     await expect(panel).toContainText(text)
   }
@@ -57,8 +53,7 @@ test('an undo or a merge that changed nothing says so', async ({ server, team })
   await server.call('/levels/yard/branches', { name: 'draft' })
   await server.edit('draft', [{ op: 'update', id: ids.Crate, set: { name: 'Box' } }])
   await bo({ op: 'update', id: ids.Crate, set: { name: 'Chest' } })
-  await ada.button('Branches').click()
-  await ada.button('Compare draft').click()
+  await ada.menu('Branches', 'Compare draft')
   await ada.button('Merge into yard').click()
   await expect(ada.messages).toContainText('Nothing from draft was merged.')
   await expect(ada.messages).toContainText('From draft, the change to the name of')

@@ -1,12 +1,7 @@
 import type { Vector } from '../src/api/types'
 import { expect, test } from './fixtures'
 import { Link } from './link'
-import { add, meadow } from './meadow'
-
-const ABOVE = [
-  [0, 70, 45],
-  [0, 0, 0],
-] as const
+import { ABOVE, add, forest, meadow } from './meadow'
 
 test('colleagues see strokes as they are drawn, and not after they are given up', async ({
   server,
@@ -72,9 +67,7 @@ test('a tree that is dragged twice before the ground answers ends where it is le
   join,
 }) => {
   const { terrain, cube } = await meadow(server)
-  await server.edit('yard', [
-    add('scatter', { parent: terrain, sources: [cube], coverage: 1, density: 0.002, seed: 1 }),
-  ])
+  await server.edit('yard', [forest(terrain, cube, { density: 0.002 })])
   const ada = await join('Ada', 'editor')
   const [[key, [x, , z]]] = Object.entries(await ada.instances()).filter(
     ([, [x, , z]]) => Math.hypot(x, z) < 60,
@@ -86,8 +79,7 @@ test('a tree that is dragged twice before the ground answers ends where it is le
   await ada.page.route(/\/world(\/draft)?(\?|$)/, (route) => answered.then(() => route.continue()))
   for (const metres of [2, 3]) {
     await ada.pull([x, 0, z], metres)
-    await ada.page.mouse.up()
-    await ada.saved()
+    await ada.release()
   }
   answer()
   await expect.poll(async () => (await ada.instances())[key]?.[0]).toBeCloseTo(x + 3, 0)
@@ -249,7 +241,7 @@ test('the world opens without the server as it last was, though the link never d
 }) => {
   await meadow(server)
   const ada = await join('Ada', 'editor')
-  await ada.page.evaluate(async () => void (await navigator.serviceWorker.ready))
+  await ada.cached()
   await ada.look(...ABOVE)
   await ada.page.keyboard.press('1')
   await ada.stroke([20, 0, 20])
