@@ -1,9 +1,7 @@
-import { join as joinPath } from 'node:path'
 import type { Page } from '@playwright/test'
 import { expect } from './fixtures'
+import { NAMING_PLUGIN } from './server'
 import { test } from './team'
-
-const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 
 /** The labels, numbers and buttons whose text does not fit, or that stick out of their panel. */
 function cutOff(page: Page): Promise<string[]> {
@@ -20,7 +18,7 @@ function cutOff(page: Page): Promise<string[]> {
 }
 
 test.use({ serverOptions: ['--remote-plugin-installs'] })
-test.beforeEach(({ server }) => server.run('plugin', 'install', NAMING))
+test.beforeEach(({ server }) => server.run('plugin', 'install', NAMING_PLUGIN))
 
 test('nothing is cut off in a small window, and the panes can be resized', async ({ team }) => {
   const { ada, ids, bo } = team

@@ -1,9 +1,7 @@
-import { join as joinPath } from 'node:path'
 import { onDisk, writeFiles } from './disk'
 import { expect, near, test } from './fixtures'
-import type { Server } from './server'
+import { NAMING_PLUGIN, type Server } from './server'
 
-const NAMING = joinPath(import.meta.dirname, '../../../examples/plugins/naming')
 const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 
 async function install(server: Server, name: string, script: string, actions: object[]) {
@@ -22,7 +20,7 @@ test("a plugin's findings lead to their objects, and its action is one step of u
   await server.edit('yard', [{ op: 'update', id: crate!.id, set: { name: 'Crate ' } }])
   const ada = await join('Ada', 'editor')
   await expect(ada.page.getByRole('tab', { name: 'Plugins' })).toHaveCount(0)
-  await server.run('plugin', 'install', NAMING)
+  await server.run('plugin', 'install', NAMING_PLUGIN)
   await ada.tab('Plugins')
   await ada.button('Check').click()
   await expect(ada.page.getByRole('alert')).toContainText('1 error')
@@ -112,7 +110,7 @@ test('a finding in a prefab leads to its node, and a mend that is held claims no
     { op: 'make_prefab', id: lantern!.id },
     { op: 'update', id: lantern!.id, set: { name: 'Wick ', translation: [40, 0, 0] } },
   ])
-  await server.run('plugin', 'install', NAMING)
+  await server.run('plugin', 'install', NAMING_PLUGIN)
   const ada = await join('Ada', 'editor')
   const panel = ada.page.getByRole('tabpanel')
   await ada.tab('Plugins')

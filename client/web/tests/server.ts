@@ -7,6 +7,7 @@ import { promisify } from 'node:util'
 import type { Answer, Command, Fields, Id, Role } from '../src/api/types'
 
 const BINARY = process.env.SETDRESS_BIN ?? join(import.meta.dirname, '../../../target/debug/setdress')
+export const NAMING_PLUGIN = join(import.meta.dirname, '../../../examples/plugins/naming')
 
 /** The real server, with a data folder of its own. */
 export class Server {
