@@ -33,6 +33,11 @@ impl Output {
         }
     }
 
+    /// The same for a result that takes one line.
+    pub fn print_line(&self, result: &impl Serialize, line: impl Display) -> Result<()> {
+        self.print(result, |_| [line])
+    }
+
     /// Prints a list as JSON, or as a [`table`] with a row for each item.
     pub fn print_table<T: Serialize, const N: usize>(
         &self,
@@ -110,6 +115,12 @@ impl Progress {
             ProgressBar::new_spinner().with_message(one_line(doing)).with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(120));
         Self(bar)
+    }
+
+    /// Shows one until `work` is done.
+    pub async fn during<T>(doing: &str, work: impl Future<Output = T>) -> T {
+        let _progress = Self::new(doing);
+        work.await
     }
 
     pub fn set(&self, done: usize, total: usize) {

@@ -6,16 +6,13 @@ use anyhow::{Result, anyhow, ensure};
 use setdress_formats::extensions;
 use setdress_import::Blobs;
 use setdress_model::{Command, Edit, Id, Kind, Level, shown_path};
+use setdress_reader::LevelFile;
 use setdress_sdk::{
     Remote,
     api::{Edge, Time},
 };
 
-use crate::{
-    commands::Context,
-    level_file::{self, LevelFile},
-    output::Progress,
-};
+use crate::{commands::Context, level_file, output::Progress};
 
 #[derive(clap::Args)]
 pub struct LevelSource {
@@ -41,7 +38,7 @@ impl LevelSource {
     /// The file that stands in the place of a level, if it is one.
     pub fn file(&self) -> Option<&Path> {
         let path = Path::new(&self.level);
-        (level_file::is_level_file(path) || self.level.contains(std::path::is_separator)).then_some(path)
+        (setdress_reader::is_level_file(path) || self.level.contains(std::path::is_separator)).then_some(path)
     }
 
     /// The level alone. See [`Loaded::fetch_blobs`].

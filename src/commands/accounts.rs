@@ -187,9 +187,7 @@ impl Login {
         logins.tokens.insert(url.clone(), client.token().to_owned());
         logins.current = Some(url.clone());
         logins.save()?;
-        context
-            .output
-            .print(&grant, |grant| [format!("Logged in to {url} as {} ({}).", grant.name, grant.role)])
+        context.output.print_line(&grant, format!("Logged in to {url} as {} ({}).", grant.name, grant.role))
     }
 }
 
@@ -203,6 +201,6 @@ impl Logout {
         logins.tokens.remove(&url).with_context(|| format!("there is no saved login for {url}"))?;
         logins.current.take_if(|current| *current == url);
         logins.save()?;
-        context.output.print(&json!({ "server": url }), |_| [format!("Logged out of {url}.")])
+        context.output.print_line(&json!({ "server": url }), format!("Logged out of {url}."))
     }
 }

@@ -75,8 +75,8 @@ pub fn require_whole(level: &str, approval: &Approval) -> Result<()> {
     )
 }
 
-fn line(verb: &str, approval: &Approval) -> String {
-    format!("{verb} {}", row(approval).join("  ").trim_end())
+fn lines(verb: &str, approvals: &[Approval]) -> Vec<String> {
+    approvals.iter().map(|approval| format!("{verb} {}", row(approval).join("  ").trim_end())).collect()
 }
 
 impl Approve {
@@ -91,23 +91,18 @@ impl Approve {
             if let Some(latest) = approvals.last() {
                 require_whole(&self.level, latest)?;
             }
-            return context
-                .output
-                .print(&approvals, |all| Vec::from_iter(all.iter().map(|it| line("Approved", it))));
+            return context.output.print(&approvals, |all| lines("Approved", all));
         } else if self.withdraw {
             let mut withdrawn = Vec::new();
             for approval in self.current(&remote).await? {
                 withdrawn.push(remote.withdraw_approval(approval.id, &self.note).await?);
             }
-            return context
-                .output
-                .print(&withdrawn, |all| Vec::from_iter(all.iter().map(|it| line("Withdrew", it))));
+            return context.output.print(&withdrawn, |all| lines("Withdrew", all));
         }
-        let progress = Progress::new("Waiting for the worker to cook it");
+        let request = ApprovalRequest { at: self.at, profile: self.profile, note: self.note };
         let approval =
-            remote.approve(&ApprovalRequest { at: self.at, profile: self.profile, note: self.note }).await?;
-        drop(progress);
-        context.output.print(&approval, |approval| [line("Approved", approval)])
+            Progress::during("Waiting for the worker to cook it", remote.approve(&request)).await?;
+        context.output.print(&approval, |approval| lines("Approved", std::slice::from_ref(approval)))
     }
 
     /// The approvals of the state and the profile that the options name. There is at least one.

@@ -9,7 +9,7 @@ use super::{
     history::change_lines,
 };
 use crate::{
-    output::{counted, local_time, table},
+    output::{counted, local_time},
     source::state_until,
 };
 
@@ -38,7 +38,7 @@ impl Tag {
         };
         let Some(name) = self.name else {
             let tags = remote.tags_page(&api::TagsQuery { before: self.before, limit: self.limit }).await?;
-            return context.output.print(&tags, |tags| table(tags.iter().map(row), "No tags."));
+            return context.output.print_table(&tags, row, "No tags.");
         };
         context.output.print(&remote.tag(&name, self.at.as_deref()).await?, |tag| [row(tag).join("  ")])
     }
@@ -59,9 +59,9 @@ impl Branch {
     pub async fn run(self, context: &Context) -> Result<()> {
         let branch = context.connection.level(&self.level)?.branch(&self.name, self.at.as_deref()).await?;
         let revision = branch.fork.map_or(0, |fork| fork.revision);
-        context.output.print(&branch, |branch| {
-            [format!("Made {} from {} at revision {revision}.", branch.name, self.level)]
-        })
+        context
+            .output
+            .print_line(&branch, format!("Made {} from {} at revision {revision}.", branch.name, self.level))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{output::counted, source::find_each};
 const KINDS: [Kind; 5] = [Kind::Prefab, Kind::Mesh, Kind::Material, Kind::Texture, Kind::Shader];
 
 /// The asset that an id, a name or `FOLDER/NAME` means, of the first of `kinds` that has one.
-pub fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
+fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
     if let Ok(id) = text.trim().parse() {
         return level.kind(id).map(|_| id).ok_or_else(|| anyhow!("there is no asset {id}"));
     }
@@ -38,7 +38,12 @@ pub fn find_asset(level: &Level, kinds: &[Kind], text: &str) -> Result<Id> {
     bail!("no {} is called {text:?}", if let [kind] = kinds { kind.name() } else { "asset" })
 }
 
-pub fn kinds(kind: &Option<Kind>) -> &[Kind] {
+/// The same for several, of a kind if one is given.
+pub fn find_assets(level: &Level, kind: Option<Kind>, texts: &[String]) -> Result<Vec<Id>> {
+    texts.iter().map(|text| find_asset(level, kinds(&kind), text)).collect()
+}
+
+fn kinds(kind: &Option<Kind>) -> &[Kind] {
     if kind.is_some() { kind.as_slice() } else { &KINDS }
 }
 
@@ -131,10 +136,9 @@ impl Folders {
             };
             (format!("Rename the folder {path:.100} to {new:.100}"), assets.iter().map(moved).collect())
         } else if !self.add.is_empty() {
-            let moved =
-                |text: &String| Ok(level.move_to_folder(find_asset(&level, kinds(&self.kind), text)?, &path));
+            let added = find_assets(&level, self.kind, &self.add)?;
             let label = format!("Move {} to the folder {path:.200}", counted(self.add.len(), "asset"));
-            (label, self.add.iter().map(moved).collect::<Result<_>>()?)
+            (label, added.into_iter().map(|id| level.move_to_folder(id, &path)).collect())
         } else {
             assets.sort_by(|a, b| a.folder.cmp(&b.folder));
             let row =
@@ -158,4 +162,9 @@ fn list(context: &Context, assets: &[Asset]) -> Result<()> {
         .collect();
     let row = |it: &FolderSummary| [format!("{}/", it.folder), counted(it.assets, "asset")];
     context.output.print_table(&folders, row, "No assets.")
+}
+
+#[test]
+fn every_kind_that_is_sorted_into_folders_is_found_by_name() {
+    assert!(Kind::ALL.iter().all(|kind| kind.has(&field::FOLDER) == KINDS.contains(kind)));
 }

@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 
 use super::{Context, approvals::require_whole, init_logs, verify::mount};
 use crate::{
-    files, level_file,
+    files,
     output::{Progress, counted, message},
     source::{LevelSource, Loaded, find_object},
 };
@@ -131,7 +131,7 @@ impl Cook {
 
     fn check_output(&self) -> Result<()> {
         ensure!(
-            !level_file::is_level_file(&self.output),
+            !setdress_reader::is_level_file(&self.output),
             "{} is named as a level file, and a cook writes a pack: end it in .pack, or use `setdress export`",
             shown_path(&self.output)
         );
@@ -264,9 +264,7 @@ impl Cook {
 
 /// Has the server run its plugins' checks. An error stops the cook, and a warning is passed on.
 async fn check(remote: &Remote, revision: u64) -> Result<()> {
-    let progress = Progress::new("Checking");
-    let report = remote.checks(Some(&revision.to_string())).await?;
-    drop(progress);
+    let report = Progress::during("Checking", remote.checks(Some(&revision.to_string()))).await?;
     report.require_passed()?;
     report.findings.iter().take(SHOWN_WARNINGS).for_each(message);
     if report.findings.len() > SHOWN_WARNINGS {

@@ -65,7 +65,7 @@ fn copy(context: &Context, verb: &str, source: &Store, folder: &Path, keeps_toke
     let result = json!({ "folder": folder.to_string_lossy(), "levels": levels });
     context
         .output
-        .print(&result, |_| [format!("{verb} {} to {}.", counted(levels, "level"), folder.display())])?;
+        .print_line(&result, format!("{verb} {} to {}.", counted(levels, "level"), folder.display()))?;
     unread.iter().for_each(message);
     ensure!(unread.is_empty(), "the copy lacks {} that could not be read", counted(unread.len(), "blob"));
     Ok(())

@@ -76,7 +76,7 @@ impl Export {
     }
 
     async fn write(&self, context: &Context, loaded: &mut Loaded, level: Option<Id>) -> Result<Written> {
-        if !level_file::is_json(&self.output) {
+        if !setdress_reader::is_json(&self.output) {
             // The records of imports are large, and only level JSON keeps them.
             let own = loaded.level.own_fields(Id::LEVEL);
             loaded.level.apply(Delta::between(Id::LEVEL, &own, &own.without(&[field::IMPORTS])).as_slice());
@@ -101,7 +101,7 @@ impl Export {
         };
         let state = if level.is_some() { format!("revision {}, ", loaded.revision) } else { String::new() };
         let size = indicatif::HumanBytes(written.bytes);
-        context.output.print(&result, |_| [format!("Wrote {file}{beside} ({state}{size}).")])?;
+        context.output.print_line(&result, format!("Wrote {file}{beside} ({state}{size})."))?;
         Ok(written)
     }
 

@@ -9,7 +9,7 @@ use setdress_sdk::api::{self, ChangeKind, LogEntry, LogQuery, ObjectChange, Rang
 
 use super::{Context, editing::print_answer};
 use crate::{
-    output::{self, counted, local_time, message, or_line, shown, table},
+    output::{self, counted, local_time, message, or_line, shown},
     source::{find_deleted, find_objects, find_optional, state_since, state_until},
 };
 
@@ -82,7 +82,7 @@ impl Log {
                 next => break next,
             }
         };
-        context.output.print(&entries, |entries| table(entries.iter().map(log_row), "No edits."))?;
+        context.output.print_table(&entries, log_row, "No edits.")?;
         if !json && let Some(next) = next {
             message(format_args!("For earlier edits, add --until {next}"));
         }
@@ -182,7 +182,7 @@ impl Blame {
                 it.label.clone(),
             ]
         };
-        context.output.print(&blame, |blame| table(blame.iter().map(row), "It had no fields then."))
+        context.output.print_table(&blame, row, "It had no fields then.")
     }
 }
 

@@ -55,7 +55,7 @@ impl TimeLapseArgs {
         files::write(path, &file.0)?;
         let report = json!({ "from": from, "to": revision, "frames": captions.len(), "bytes": file.0.len(), "captions": captions });
         let line = format!("Filmed revisions {from} to {revision} in {}.", counted(captions.len(), "frame"));
-        context.output.print(&report, |_| [line])
+        context.output.print_line(&report, line)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Making a level from files, or merging files into one. The server does the merging.
 
 mod entries;
-mod reader;
+
 mod upload;
 mod watch;
 pub mod wesl;
@@ -10,19 +10,19 @@ use std::{
     collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use setdress_formats::extensions;
 use setdress_import::Blobs;
 use setdress_model::shown_path;
+use setdress_reader::{self as reader, AnyCase, ImportPath};
 use setdress_sdk::{
     Remote,
     api::{ChangeKind, Code, ImportQuery, ImportReport, PackedUpload},
 };
 
-use self::reader::{Entry, locked};
 pub use self::upload::ReadUpload;
 use self::watch::{stamp, watch};
 use super::{
@@ -30,7 +30,6 @@ use super::{
     editing::{WHOLLY_HELD, held_lines},
 };
 use crate::{
-    any_case::AnyCase,
     files, level_file,
     output::{Progress, counted, message},
     source::{find_optional, state_until},
@@ -92,7 +91,7 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, context: &Context) -> Result<()> {
-        if matches!(&self.paths[..], [path] if wesl::is_shader(path)) {
+        if matches!(&self.paths[..], [path] if reader::is_shader(path)) {
             return self.run_for_shader(context).await;
         }
         let (remote, entries) = (context.connection.level(&self.level)?, self.entries(level_file::warn)?);
@@ -108,11 +107,11 @@ impl Import {
         // A model may name an image outside its folder. Such a file counts once its stamp is not the one
         // that it had when it was first read.
         let read = Mutex::new(BTreeMap::new());
-        let on_read = |path: &Path| _ = locked(&read).entry(path.to_owned()).or_insert_with(|| stamp(path));
+        let on_read = |path: &Path| _ = read.lock().entry(path.to_owned()).or_insert_with(|| stamp(path));
         let look = || {
             let entries = self.entries(|_| ())?.into_iter();
             let mut stamps: BTreeMap<_, _> = entries.map(|it| (it.path.clone(), stamp(&it.path))).collect();
-            let changed = locked(&read).clone().into_iter().filter(|(path, then)| stamp(path) != *then);
+            let changed = read.lock().clone().into_iter().filter(|(path, then)| stamp(path) != *then);
             stamps.extend(changed.map(|(path, _)| (path.clone(), stamp(&path))));
             Ok(stamps)
         };
@@ -125,7 +124,7 @@ impl Import {
         &self,
         context: &Context,
         remote: &Remote,
-        entries: &[Entry],
+        entries: &[ImportPath],
         on_read: &(dyn Fn(&Path) + Sync),
     ) -> Result<()> {
         let (mut upload, blobs) = self.read(entries, on_read)?;
@@ -141,9 +140,8 @@ impl Import {
             ..ImportQuery::default()
         };
         upload.blobs = self.blobs_to_send(remote, blobs).await?.into_values().map(Into::into).collect();
-        let progress = Progress::new(&format!("Importing {}", counted(upload.files.len(), "file")));
-        let report = remote.import(&query, &upload).await?;
-        drop(progress);
+        let doing = format!("Importing {}", counted(upload.files.len(), "file"));
+        let report = Progress::during(&doing, remote.import(&query, &upload)).await?;
         level_file::warn(&report.warnings);
         context.output.print(&report, |report| self.lines(report))?;
         let errors: Vec<_> = report.files.iter().filter_map(|file| file.error.as_ref()).collect();
@@ -159,7 +157,11 @@ impl Import {
         Ok(())
     }
 
-    fn read(&self, entries: &[Entry], on_read: &(dyn Fn(&Path) + Sync)) -> Result<(PackedUpload, Blobs)> {
+    fn read(
+        &self,
+        entries: &[ImportPath],
+        on_read: &(dyn Fn(&Path) + Sync),
+    ) -> Result<(PackedUpload, Blobs)> {
         let (progress, any_case) = (Progress::new("Reading"), AnyCase::default());
         let named: HashSet<_> = self.paths.iter().collect();
         let read = |path: &Path| {
@@ -168,7 +170,7 @@ impl Import {
             // A file that the user names may be a pipe.
             match named.contains(path) {
                 true => files::read(path).map_err(|error| io::Error::other(error.root_cause().to_string())),
-                false => level_file::read_regular(path),
+                false => reader::read_regular(path),
             }
         };
         Ok(reader::read(entries, &read, |done| progress.set(done, entries.len()))?)

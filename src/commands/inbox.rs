@@ -40,7 +40,7 @@ impl Inbox {
             let marked = client.mark_read(&MarkRead { ids, up_to: None }).await?;
             return context
                 .output
-                .print(&marked, |_| [format!("Marked {} as read.", counted(marked as usize, "item"))]);
+                .print_line(&marked, format!("Marked {} as read.", counted(marked as usize, "item")));
         }
         let query =
             InboxQuery { unread: Some(!self.all), before: self.before, limit: Some(self.limit.into()) };

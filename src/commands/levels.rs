@@ -60,7 +60,7 @@ impl Create {
     pub async fn run(self, context: &Context) -> Result<()> {
         let info =
             context.connection.level(&self.level)?.create("Create the level", &Level::default()).await?;
-        context.output.print(&info, |info| [format!("Made {}.", info.name)])
+        context.output.print_line(&info, format!("Made {}.", info.name))
     }
 }
 

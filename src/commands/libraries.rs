@@ -9,7 +9,7 @@ use setdress_sdk::{
 
 use super::{
     Context,
-    content::{find_asset, kinds},
+    content::find_assets,
     editing::{answer_lines, held_lines, print_answer, require_landed},
     history::change_lines,
 };
@@ -51,12 +51,7 @@ impl Link {
         let mut assets = None;
         if !self.assets.is_empty() {
             let (_, level) = library.level_at(self.at.as_deref()).await?;
-            assets = Some(
-                self.assets
-                    .iter()
-                    .map(|text| find_asset(&level, kinds(&self.kind), text))
-                    .collect::<Result<_>>()?,
-            );
+            assets = Some(find_assets(&level, self.kind, &self.assets)?);
         }
         let linked = remote
             .link(&LinkRequest { library: self.library.clone(), assets, at: self.at, relink: self.relink })
@@ -109,11 +104,9 @@ impl Update {
             match (&library.update, &updated.answer) {
                 (Some(update), None) => {
                     lines.push(format!("{}: {}", library.name, state(library)));
-                    lines.extend(
-                        change_lines(&update.objects, &update.names)
-                            .into_iter()
-                            .filter(|_| !update.objects.is_empty()),
-                    );
+                    if !update.objects.is_empty() {
+                        lines.extend(change_lines(&update.objects, &update.names));
+                    }
                     lines.extend(held_lines(&update.held, "would be held", ""));
                 }
                 (Some(update), Some(_)) => lines.push(format!("{}: {}", library.name, summary(update))),
@@ -200,7 +193,7 @@ impl Follow {
         let library =
             context.connection.level(&self.level)?.follow_library(&self.library, !self.stop).await?;
         let verb = if self.stop { "no longer follows" } else { "follows" };
-        context.output.print(&library, |library| [format!("{} {verb} {}.", self.level, library.name)])
+        context.output.print_line(&library, format!("{} {verb} {}.", self.level, library.name))
     }
 }
 
@@ -230,8 +223,7 @@ impl Unlink {
             };
             let linked = level.linked_assets().into_iter().filter(|(_, link)| link.through == library.id);
             let linked = linked.map(|(id, _)| (id, level.own_fields(id))).collect();
-            let assets = self.assets.iter().map(|text| find_asset(&linked, kinds(&self.kind), text));
-            request = UnlinkRequest { library: None, assets: assets.collect::<Result<_>>()? };
+            request = UnlinkRequest { library: None, assets: find_assets(&linked, self.kind, &self.assets)? };
         }
         print_answer(context, &remote.unlink(&request).await?)
     }

@@ -24,7 +24,7 @@ pub struct Rename {
 impl Rename {
     pub async fn run(self, context: &Context) -> Result<()> {
         let info = context.connection.level(&self.level)?.rename(&self.name).await?;
-        context.output.print(&info, |info| [format!("Renamed {} to {}.", self.level, info.name)])
+        context.output.print_line(&info, format!("Renamed {} to {}.", self.level, info.name))
     }
 }
 
@@ -39,7 +39,7 @@ impl Archive {
         let info = context.connection.level(&self.level)?.archive().await?;
         context
             .output
-            .print(&info, |info| [format!("Archived {0}. `setdress unarchive {0}` restores it.", info.name)])
+            .print_line(&info, format!("Archived {0}. `setdress unarchive {0}` restores it.", info.name))
     }
 }
 
@@ -52,7 +52,7 @@ pub struct Unarchive {
 impl Unarchive {
     pub async fn run(self, context: &Context) -> Result<()> {
         let info = context.connection.level(&self.level)?.unarchive().await?;
-        context.output.print(&info, |info| [format!("Restored {}.", info.name)])
+        context.output.print_line(&info, format!("Restored {}.", info.name))
     }
 }
 
@@ -70,7 +70,7 @@ impl Protect {
         let info = context.connection.level(&self.level)?.set_protected(!self.off).await?;
         let state =
             if info.protected { "now changes only by approved merges" } else { "can be edited again" };
-        context.output.print(&info, |info| [format!("{} {state}.", info.name)])
+        context.output.print_line(&info, format!("{} {state}.", info.name))
     }
 }
 
@@ -105,7 +105,7 @@ impl Delete {
             );
         }
         let info = remote.delete(&self.level).await?;
-        context.output.print(&info, |info| [format!("Deleted {}.", info.name)])
+        context.output.print_line(&info, format!("Deleted {}.", info.name))
     }
 }
 
@@ -121,7 +121,7 @@ impl Untag {
         let tag = context.connection.level(&self.level)?.remove_tag(&self.tag).await?;
         context
             .output
-            .print(&tag, |tag| [format!("Removed the tag {} from revision {}.", tag.name, tag.revision)])
+            .print_line(&tag, format!("Removed the tag {} from revision {}.", tag.name, tag.revision))
     }
 }
 
@@ -143,9 +143,9 @@ impl Purge {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         let asset = find_asset(&remote.level_at(None).await?.1, &self.asset)?;
-        let progress = Progress::new(if self.yes { "Purging" } else { "Searching history" });
-        let report = remote.purge(&PurgeRequest { asset, confirm: self.yes, scope: self.scope }).await?;
-        drop(progress);
+        let request = PurgeRequest { asset, confirm: self.yes, scope: self.scope };
+        let doing = if self.yes { "Purging" } else { "Searching history" };
+        let report = Progress::during(doing, remote.purge(&request)).await?;
         if self.yes
             && let Some(purge) = remote.client().latest_purge().await?
             && let Some(cache) = files::cook_cache(None)
@@ -159,9 +159,8 @@ impl Purge {
 /// A mesh often has the name of its node, and a deleted asset that of the one which took its place. So nodes come
 /// last, and no asset is ever preferred to its namesake.
 fn find_asset(level: &Level, text: &str) -> Result<Id> {
-    let has_data = |kind| PurgeRequest::KINDS.contains(&kind);
     let named =
-        level.all().filter(|(_, object)| object.name() == text && object.kind().is_some_and(has_data));
+        level.all().filter(|(_, object)| object.name() == text && object.kind().is_some_and(Kind::has_data));
     let mut named: Vec<Id> = named.map(|(id, _)| id).collect();
     named.sort_unstable();
     match named[..] {

@@ -89,7 +89,7 @@ impl Plugin {
             }
             Command::Remove { plugin } => {
                 connection.client()?.remove_plugin(&plugin).await?;
-                output.print(&json!({ "removed": plugin }), |_| [format!("Removed {plugin}.")])
+                output.print_line(&json!({ "removed": plugin }), format!("Removed {plugin}."))
             }
             Command::Run(run) => run.run(context).await,
             Command::Check { level, at } => check(context, &level, at.as_deref()).await,
@@ -229,9 +229,7 @@ impl Run {
 }
 
 async fn check(context: &Context, level: &str, at: Option<&str>) -> Result<()> {
-    let progress = Progress::new("Checking");
-    let report = context.connection.level(level)?.checks(at).await?;
-    drop(progress);
+    let report = Progress::during("Checking", context.connection.level(level)?.checks(at)).await?;
     print_checks(context, &report, &format!("Revision {}", report.revision))
 }
 

@@ -100,7 +100,7 @@ impl Preview {
             let line = format!(
                 "From revision {against} to {revision}: {added} added, {changed} changed, {removed} removed."
             );
-            return context.output.print(&report, |_| [line]);
+            return context.output.print_line(&report, line);
         }
         let RenderedImage { png, stats } = draw_one(target, JobRequest::Views(vec![view])).await?;
         write(&png.0)?;

@@ -68,7 +68,7 @@ impl Shader {
 
 impl Check {
     async fn run(self, context: &Context) -> Result<()> {
-        let (level, remote, prefix) = if wesl::is_shader(Path::new(&self.source.level)) {
+        let (level, remote, prefix) = if setdress_reader::is_shader(Path::new(&self.source.level)) {
             let (source, id) = (wesl::read(Path::new(&self.source.level))?, Id::random());
             let (shader, _) = shader_object(&Level::default(), id, source).map_err(|why| anyhow!(why))?;
             ([(id, shader)].into_iter().collect(), None, String::new())

@@ -61,9 +61,9 @@ impl Conflicts {
             return print_answer(context, &answer);
         } else if !self.dismiss.is_empty() {
             let dismissed = remote.dismiss_conflicts(&selection(&self.dismiss)?).await?;
-            return context.output.print(&dismissed, |dismissed| {
-                [format!("Dismissed {}.", counted(dismissed.len(), "conflict"))]
-            });
+            return context
+                .output
+                .print_line(&dismissed, format!("Dismissed {}.", counted(dismissed.len(), "conflict")));
         }
         for notice in remote.notices().await? {
             message(format_args!("note: {}", notice.text.escape_debug()));
@@ -72,13 +72,13 @@ impl Conflicts {
     }
 }
 
-fn print_locks(context: &Context, locks: &Vec<LockInfo>) -> Result<()> {
+fn print_locks(context: &Context, locks: &[LockInfo]) -> Result<()> {
     let row = |lock: &LockInfo| {
         let what = if lock.subtree { format!("{} and all below it", lock.name) } else { lock.name.clone() };
         let until = format!("until {}", local_time(lock.expires));
         [lock.object.to_string(), what, lock.holder.to_string(), until]
     };
-    context.output.print(locks, |locks| table(locks.iter().map(row), "No locks."))
+    context.output.print_table(locks, row, "No locks.")
 }
 
 /// Lock objects against others' edits, or list the locks

@@ -77,7 +77,7 @@ impl Webhook {
                 let delivery = client.test_webhook(number).await?;
                 let outcome = delivery.outcome.clone().unwrap_or_default();
                 ensure!(delivery.state == DeliveryState::Delivered, "the test was not delivered: {outcome}");
-                output.print(&delivery, |_| [format!("Delivered: {outcome}")])
+                output.print_line(&delivery, format!("Delivered: {outcome}"))
             }
             Action::Deliveries { number } => {
                 output.print_table(&client.deliveries(number).await?, delivery_row, "No deliveries.")

@@ -13,8 +13,7 @@ use crate::{
 
 /// A server with some of everything, and an editor's token.
 async fn populated_server() -> (Server, String) {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     let ana = server.invite("Ana Ñ", Role::Editor).await;
     let remote = ana.level("yard");
     remote.edit(&uploading(&remote, "moon").await.unwrap()).await.unwrap();

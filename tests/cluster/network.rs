@@ -62,7 +62,7 @@ async fn importing_a_file_again_mends_its_damaged_blob_in_s3_and_an_outage_leave
     let mut site = Site::with_s3();
     let Some(s3) = &site.s3 else { return };
     let [server] = site.servers("60");
-    std::fs::write(server.path("moon.png"), image("moon")).unwrap();
+    server.write("moon.png", image("moon"));
     server.run_line("import moon.png --level yard").text();
     let (remote, hash) = (server.owner().level("yard"), BlobHash::of(&image("moon")));
     s3.overwrite(&format!("main/blobs/{:.2}/{hash}", hash.to_string()), &image("noon"));

@@ -11,7 +11,7 @@ use setdress_store::Urls;
 
 use crate::{
     engines::{PASSWORD, free_port},
-    harness::{Process, RunToEnd, Server, eventually, id, image, make_certificate},
+    harness::{Process, RunToEnd, Server, eventually, id, image, limited_to, make_certificate},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -147,7 +147,7 @@ async fn what_one_worker_has_cooked_another_fetches() {
     assert_eq!(twin.run(None, &task).await.unwrap().1, content);
     assert_eq!((cached(&front.path("fetched")), written()), (cached(&shared), Some(before)));
     let editor = front.invite("ana", Role::Editor).await;
-    let limited = Grant { levels: Some(vec!["yard".to_owned()]), ..Grant::new("hired", Role::Worker) };
+    let limited = limited_to(&["yard"], "hired", Role::Worker);
     let hired = front.grant(limited).await;
     for client in [editor, hired] {
         let refusal = client.offer_cooked(Id::random(), vec![1]).await.unwrap_err();

@@ -65,7 +65,7 @@ impl Site {
         serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]);
         let ran = serve.args(["--database", database, "--blobs", blobs]).run();
         ran.fails_with(cause);
-        assert!(!String::from_utf8_lossy(&ran.0.stderr).contains(PASSWORD), "{cause}");
+        assert!(!ran.messages().contains(PASSWORD), "{cause}");
     }
 
     /// Runs a command on the database and the blobs.

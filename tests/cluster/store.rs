@@ -3,12 +3,11 @@
 use std::{thread, time::Duration};
 
 use setdress_model::{BlobHash, Delta, Held, Id, Kind, Object, Reason, field};
-use setdress_protocol::api::{Grant, Origin, Role, Time};
-use setdress_store::{
-    Action, Batch, Collected, Error, LevelRecord, Member, Position, Revision, Series, Stacks, Store, Urls,
-};
+use setdress_protocol::api::{Origin, Role, Time};
+use setdress_store::{Batch, Collected, Error, LevelRecord, Member, Position, Revision, Series, Store, Urls};
 use tempfile::TempDir;
 
+use crate::harness::limited_to;
 use crate::site::{Site, noise};
 
 const SUITE: [fn(&Store); 8] = [
@@ -85,23 +84,11 @@ fn joined(store: Store) -> Store {
 fn revision(number: u64) -> Revision {
     Revision {
         number,
-        id: None,
         author: "ana".into(),
         time: Time(number),
         label: format!("edit {number}"),
-        action: Action::Edit,
-        gesture: None,
         previous_of_author: number - 1,
-        stacks_before: Stacks::default(),
-        stacks_after: Stacks::default(),
-        deltas: Vec::new(),
-        previous_of_object: Vec::new(),
-        held: Vec::new(),
-        created: Vec::new(),
-        notified: Vec::new(),
-        as_written: Vec::new(),
-        reverted: Default::default(),
-        credits: Vec::new(),
+        ..Revision::default()
     }
 }
 
@@ -229,7 +216,7 @@ fn only_the_newest_checkpoint_of_a_room_is_kept(store: &Store) {
 }
 
 fn tokens_are_found_until_they_are_removed(store: &Store) {
-    let grant = Grant { levels: Some(vec!["yard".to_owned()]), ..Grant::new("ana", Role::Editor) };
+    let grant = limited_to(&["yard"], "ana", Role::Editor);
     let invitation = store.add_token(&grant, &grant.name).unwrap();
     assert_eq!(store.find_token(&invitation.token).unwrap().unwrap().grant, grant);
     assert_eq!([(); 2].map(|()| store.remove_token(invitation.id, &grant.name).unwrap()), [true, false]);

@@ -1,10 +1,10 @@
 //! Changes to levels and tokens reach every server, and survive a move.
 
 use setdress_model::{BlobHash, Command, Edit, Kind, field};
-use setdress_sdk::api::{AuditQuery, Code, Grant, OverviewQuery, PurgeRequest, Role};
+use setdress_sdk::api::{AuditQuery, Code, OverviewQuery, PurgeRequest, Role};
 
 use crate::{
-    harness::{Server, current, eventually, id, image},
+    harness::{Server, current, eventually, id, image, limited_to},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -19,7 +19,7 @@ async fn a_level_is_renamed_purged_archived_and_deleted_through_any_server() {
     yard.edit(&Edit::new("glow", [shader])).await.unwrap();
     yard.branch("night", None).await.unwrap();
     let night = second.level("night").open().await.unwrap();
-    let limited = Grant { levels: Some(vec!["yard".to_owned()]), ..Grant::new("Ana", Role::Editor) };
+    let limited = limited_to(&["yard"], "Ana", Role::Editor);
     let invitation = first.invite(&limited).await.unwrap();
     let ana = servers[1].client(&invitation.token);
     let session = ana.level("yard").open().await.unwrap();

@@ -12,7 +12,7 @@ use setdress_sdk::{
 };
 
 use crate::{
-    harness::{RunToEnd, Server, current, eventually, files_below, id, make_certificate, upload},
+    harness::{RunToEnd, Server, current, eventually, files_below, id, limited_to, make_certificate, upload},
     socket::{Socket, YjsClient, moving, place, request, write},
 };
 
@@ -41,14 +41,9 @@ fn routes() -> Vec<(Method, String)> {
     routes
 }
 
-fn limited_to(level: &str, role: Role) -> Grant {
-    Grant { levels: Some(vec![level.to_owned()]), ..Grant::new("guest", role) }
-}
-
 #[tokio::test]
 async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     for token in ["", "sd_wrong", &server.token[..server.token.len() - 1]] {
         for (method, path) in routes() {
             let status = request(&server, token, method.clone(), &path, "{}").await.status();
@@ -63,11 +58,11 @@ async fn every_route_but_the_health_check_needs_a_token_on_loopback_too() {
 
 #[tokio::test]
 async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blobs() {
-    let server = Server::start();
-    let (yard, secret) = (server.create("yard", &["crate"]).await, b"a secret mesh");
+    let (server, yard) = Server::with_level("yard", &["crate"]).await;
+    let secret = b"a secret mesh";
     let hash = upload(&yard, secret.into()).await;
     server.create("shed", &["lamp"]).await;
-    let guest = server.grant(limited_to("shed", Role::Owner)).await;
+    let guest = server.grant(limited_to(&["shed"], "guest", Role::Owner)).await;
 
     let is_forbidden =
         |path: &str| ["yard", "token", "plugins", "webhooks", "audit"].iter().any(|part| path.contains(part));
@@ -96,14 +91,13 @@ async fn a_token_that_is_limited_to_a_level_reaches_no_other_and_none_of_its_blo
     let naming = Edit::new("", [Command::add(Kind::Texture).set(field::IMAGE, hash)]);
     assert!(shed.edit(&naming).await.unwrap().held[0].detail.contains("has not been uploaded"));
     assert_eq!(shed.blob(hash).await.unwrap_err().code(), Some(Code::NotFound));
-    let viewer = server.grant(limited_to("yard", Role::Viewer)).await;
+    let viewer = server.grant(limited_to(&["yard"], "guest", Role::Viewer)).await;
     assert_eq!(viewer.level("yard").blob(hash).await.unwrap(), secret[..]);
 }
 
 #[tokio::test]
 async fn viewers_reviewers_and_workers_cannot_write_over_http() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let reads = [
         "/blobs/missing",
         "/world/data",
@@ -145,8 +139,7 @@ async fn viewers_reviewers_and_workers_cannot_write_over_http() {
 
 #[tokio::test]
 async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let offline = || {
         let mut document = Document::new(5);
         (write(&mut document, "crate", field::NAME, "Mine"), document)
@@ -192,8 +185,7 @@ async fn viewers_and_reviewers_cannot_write_over_either_websocket() {
 
 #[tokio::test]
 async fn revoking_a_token_closes_its_sockets_and_no_others_and_lasts() {
-    let mut server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (mut server, _) = Server::with_level("yard", &["crate"]).await;
     let (ana, ben) = (server.invite("ana", Role::Editor).await, server.invite("ben", Role::Editor).await);
     let (mut thin, mut yjs) = (Socket::thin(&ana, "yard").await, YjsClient::join(&ana, "yard").await.socket);
     let mut other = Socket::thin(&ben, "yard").await;
@@ -210,8 +202,7 @@ async fn revoking_a_token_closes_its_sockets_and_no_others_and_lasts() {
 
 #[tokio::test]
 async fn a_token_that_expires_closes_its_sockets_and_no_longer_counts_as_an_owner() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     let expires = Some(Time(Time::now().0 + 1500));
     let brief = server.grant(Grant { expires, ..Grant::new("ana", Role::Owner) }).await;
     Socket::yjs(&brief, "yard").await.is_closed_with(4401, "expired").await;
@@ -253,8 +244,7 @@ async fn tokens_reach_neither_the_data_folder_nor_the_most_talkative_log() {
 
 #[tokio::test]
 async fn authors_come_from_the_token_whatever_a_client_says() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let mallory = server.invite("mallory", Role::Editor).await;
     let (mut stock, mut thin) =
         (YjsClient::join(&mallory, "yard").await, Socket::thin(&mallory, "yard").await);

@@ -9,7 +9,7 @@ use setdress_model::{Command as Change, Kind, field};
 use setdress_sdk::api::{self, Call, DeliveryState, Event, Grant, NewWebhook, Role, Time};
 
 use crate::{
-    harness::{RunToEnd, Server, apply, current, eventually, fixture, id},
+    harness::{RunToEnd, Server, apply, current, eventually, fixture, id, limited_to},
     socket::Socket,
 };
 use receiver::Receiver;
@@ -29,8 +29,8 @@ async fn webhooks_get_each_event_once_while_another_receiver_hangs() {
 
 #[tokio::test]
 async fn the_command_line_shows_the_inbox_and_only_sockets_that_ask_hear_of_activity() {
-    let server = Server::start();
-    let (yard, ana) = (server.create("yard", &[]).await, server.invite("Ana", Role::Viewer).await);
+    let (server, yard) = Server::with_level("yard", &[]).await;
+    let ana = server.invite("Ana", Role::Viewer).await;
     let mut plain = Socket::thin(&ana, "yard").await;
     let path = format!("/api/levels/yard/live?format=msgpack&activity=true&token={}", ana.token());
     let mut asking = Socket::open(&server.url, &path).await;
@@ -58,12 +58,12 @@ async fn the_command_line_shows_the_inbox_and_only_sockets_that_ask_hear_of_acti
 
 #[tokio::test]
 async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_crash() {
-    let mut server = Server::start();
-    let (yard, elsewhere) = (server.create("yard", &[]).await, Receiver::start(Some("200 OK")));
+    let (mut server, yard) = Server::with_level("yard", &[]).await;
+    let elsewhere = Receiver::start(Some("200 OK"));
     let receiver = Receiver::start(Some(&format!("307 Temporary Redirect\r\nlocation: {}", elsewhere.url)));
     let added = server.run(["webhook", "add", &receiver.url, "--topics", "comments", "--json"]).json();
     let secret = added["secret"].as_str().unwrap();
-    let limited = Grant { levels: Some(vec!["yard".into()]), ..Grant::new("Lim", Role::Owner) };
+    let limited = limited_to(&["yard"], "Lim", Role::Owner);
     for client in [server.invite("Ana", Role::Editor).await, server.grant(limited).await] {
         for action in
             [&["add", &receiver.url][..], &["list"], &["test", "1"], &["deliveries", "1"], &["remove", "1"]]
@@ -98,8 +98,7 @@ async fn a_webhook_is_for_owners_follows_no_redirect_and_is_retried_after_a_cras
 
 #[tokio::test]
 async fn a_webhook_stops_when_its_author_is_revoked_demoted_or_expires_and_the_log_says_so() {
-    let server = Server::start();
-    let yard = server.create("yard", &[]).await;
+    let (server, yard) = Server::with_level("yard", &[]).await;
     let (theirs, ours) = (Receiver::start(Some("200 OK")), Receiver::start(Some("200 OK")));
     let hook = |to: &Receiver| NewWebhook { url: format!("{}?key=hush", to.url), ..NewWebhook::default() };
     for name in ["Ana", "Ben"] {
@@ -110,9 +109,7 @@ async fn a_webhook_stops_when_its_author_is_revoked_demoted_or_expires_and_the_l
     brief.add_webhook(&hook(&theirs)).await.unwrap();
     server.owner().add_webhook(&hook(&ours)).await.unwrap();
 
-    for line in ["tokens --revoke Ana", "role Ben editor", "role Ben owner"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["tokens --revoke Ana", "role Ben editor", "role Ben owner"]);
     eventually("the token has expired", async || Time::now() > end).await;
     yard.comment(&saying("Hello")).await.unwrap();
 
@@ -180,8 +177,8 @@ async fn the_ci_example_fails_over_budget_or_unapproved_and_failed_builds_are_po
 
 #[tokio::test]
 async fn a_websocket_of_no_level_tells_of_the_inbox_and_of_the_level_that_it_names() {
-    let server = Server::start();
-    let (yard, shed) = (server.create("yard", &[]).await, server.create("shed", &[]).await);
+    let (server, yard) = Server::with_level("yard", &[]).await;
+    let shed = server.create("shed", &[]).await;
     let ana = server.invite("Ana", Role::Editor).await;
     let mut socket =
         Socket::open(&server.url, &format!("/api/live?format=msgpack&level=yard&token={}", ana.token()))

@@ -7,7 +7,7 @@ use setdress_blob::placeholder;
 use setdress_model::{BlobHash, Command, Edit, Kind, Level, Seen, Value, Write, field};
 use setdress_sdk::api::Code;
 
-use crate::harness::{Server, current, id, image, object, upload};
+use crate::harness::{Server, apply, current, id, image, object, upload};
 
 fn cut_off() -> Vec<u8> {
     let whole = placeholder::image();
@@ -20,8 +20,7 @@ fn geometry() -> Vec<u8> {
 
 #[tokio::test]
 async fn a_command_a_write_and_a_new_level_cannot_name_a_blob_that_its_field_cannot_use() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     for (kind, field, bytes, cause) in [
         (Kind::Texture, field::IMAGE, cut_off(), "it is cut off"),
         (Kind::Texture, field::IMAGE, geometry(), "it is geometry"),
@@ -37,7 +36,7 @@ async fn a_command_a_write_and_a_new_level_cannot_name_a_blob_that_its_field_can
         let refusal = remote.edit(&add).await.unwrap_err();
         assert!(refusal.code() == Some(Code::Invalid) && refusal.to_string().contains(cause), "{refusal}");
 
-        let asset = remote.edit(&Edit::new("", [Command::add(kind)])).await.unwrap().created[0];
+        let asset = apply(&remote, [Command::add(kind)]).await.created[0];
         let write =
             Write { object: asset, field: field.clone(), seen: Seen::Current, value: Some(value.clone()) };
         let answer = remote.submit("", vec![write]).await.unwrap();
@@ -54,18 +53,17 @@ async fn a_command_a_write_and_a_new_level_cannot_name_a_blob_that_its_field_can
 
 #[tokio::test]
 async fn a_file_with_an_image_that_cannot_be_drawn_is_refused_by_the_command_and_over_http() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     let avif = include_str!("files/avif.gltf");
-    fs::write(server.path("avif.gltf"), avif).unwrap();
-    fs::write(server.path("wall.png"), cut_off()).unwrap();
+    server.write("avif.gltf", avif);
+    server.write("wall.png", cut_off());
     let textures = json!([{"name": "Wall", "source": 0}]);
     let file = json!({"asset": {"version": "2.0"}, "images": [{"uri": "wall.png"}], "textures": textures});
-    fs::write(server.path("cut.gltf"), file.to_string()).unwrap();
-    fs::write(server.path("old wall.png"), cut_off()).unwrap();
+    server.write("cut.gltf", file.to_string());
+    server.write("old wall.png", cut_off());
     let images = json!([{"uri": "wall.png"}, {"name": "Bricks", "uri": "old%20wall.png"}]);
     let file = json!({"asset": {"version": "2.0"}, "images": images, "textures": [{"source": 1}]});
-    fs::write(server.path("bare.gltf"), file.to_string()).unwrap();
+    server.write("bare.gltf", file.to_string());
     for level in ["yard", "new"] {
         server.run(["import", "avif.gltf", "--level", level]).fails_with("AVIF cannot be drawn or cooked");
         server
@@ -111,10 +109,10 @@ async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_
         object("A", Kind::Node, [(field::MESH, id("Good").into())]),
         object("B", Kind::Node, [(field::MESH, id("Rubble").into()), (field::SKIN, id("Rig").into())]),
     ]);
-    fs::write(server.path("old.json"), level.to_json(1)).unwrap();
-    fs::create_dir(server.path("old.blobs")).unwrap();
+    server.write("old.json", level.to_json(1));
+
     for bytes in blobs {
-        fs::write(server.path(&format!("old.blobs/{}", BlobHash::of(&bytes))), bytes).unwrap();
+        server.write(&format!("old.blobs/{}", BlobHash::of(&bytes)), bytes);
     }
     let assert_names_all = |line: &str| {
         let result = server.run_line(line).json();
@@ -130,20 +128,18 @@ async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_
 
     let remote = server.owner().level("yard");
     let whole = upload(&remote, image("wall")).await;
-    remote.edit(&Edit::new("", [Command::update(id("Wall")).set(field::IMAGE, whole)])).await.unwrap();
-    let warnings =
-        server.run_line("preview yard -o yard.png --size 64x64 --json").json()["warnings"].to_string();
+    apply(&remote, [Command::update(id("Wall")).set(field::IMAGE, whole)]).await;
+    let warnings = server.json("preview yard -o yard.png --size 64x64")["warnings"].to_string();
     assert!(!warnings.contains("Wall") && warnings.contains("Rubble"), "{warnings}");
 }
 
 #[tokio::test]
 async fn a_lost_blob_is_reported_with_its_level_and_what_uses_it() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let (old, new) = (upload(&remote, image("old")).await, upload(&remote, image("new")).await);
     let add = Command::add(Kind::Texture).set(field::NAME, "Wall").set(field::IMAGE, old);
-    let texture = remote.edit(&Edit::new("", [add])).await.unwrap().created[0];
-    remote.edit(&Edit::new("", [Command::update(texture).set(field::IMAGE, new)])).await.unwrap();
+    let texture = apply(&remote, [add]).await.created[0];
+    apply(&remote, [Command::update(texture).set(field::IMAGE, new)]).await;
     for hash in [old, new] {
         fs::remove_file(server.path(&format!("data/blobs/{:.2}/{hash}", hash.to_string()))).unwrap();
     }

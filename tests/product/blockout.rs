@@ -9,8 +9,7 @@ use crate::harness::{Server, files_below};
 
 #[tokio::test]
 async fn shapes_colliders_and_markers_go_from_the_command_line_to_a_pack() {
-    let server = Server::start();
-    server.create("yard", &[]).await;
+    let (server, _) = Server::with_level("yard", &[]).await;
     let edit = |rest: &str| server.run_line(&format!("edit yard {rest}"));
     edit("add --set name=Wall --set shape=box --set size=4,3,0.5 --set collider=convex").text();
     edit("add --set name=Start --set marker=spawn --set translation=0,0,5").text();
@@ -59,14 +58,13 @@ async fn the_server_describes_when_fields_apply_and_gives_the_geometry_of_shapes
 
 #[tokio::test]
 async fn a_duplicated_terrain_has_the_same_instances_until_one_is_changed() {
-    let server = Server::start();
-    server.create("land", &[]).await;
+    let (server, _) = Server::with_level("land", &[]).await;
     server.run_line("terrain create land Meadow").text();
     server.run_line("edit land add --set name=Post --set shape=box").text();
     server.run_line("edit land make-prefab Post").text();
     server.run_line("scatter create land Posts --source Post --coverage 1 --density 0.001").text();
     server.run_line("edit land duplicate Meadow --set name=Copy").text();
-    let list = |terrain: &str| server.run_line(&format!("scatter list land {terrain}/Posts --json")).json();
+    let list = |terrain: &str| server.json(&format!("scatter list land {terrain}/Posts"));
     let before = list("Meadow");
     assert_eq!(list("Copy"), before);
 

@@ -1,7 +1,5 @@
 //! Commands say what happened, and take the names that people know.
 
-use std::fs;
-
 use setdress_blob::placeholder;
 use setdress_model::{Command, Id, Kind, Op, Value, field};
 use setdress_sdk::api::Role;
@@ -10,24 +8,19 @@ use crate::harness::{Server, apply, current, id, upload};
 
 #[tokio::test]
 async fn an_edit_fails_only_if_all_of_it_is_held() {
-    let server = Server::start();
-    server.create("yard", &["crate", "barrel"]).await;
+    let (server, _) = Server::with_level("yard", &["crate", "barrel"]).await;
     server.run_as(&server.invite("Bo", Role::Editor).await, ["lock", "yard", "crate"]).text();
     assert_eq!(
         server.run_line("edit yard update crate --set visible=false --json").wholly_held()["changed"],
         0
     );
-    assert_eq!(
-        server.run_line("edit yard update crate barrel --set visible=false --json").json()["changed"],
-        1
-    );
+    assert_eq!(server.json("edit yard update crate barrel --set visible=false")["changed"], 1);
     server.run_line("edit yard update barrel --set visible=false").text();
 }
 
 #[tokio::test]
 async fn a_component_takes_an_objects_name_and_its_type_counts_as_used() {
-    let server = Server::start();
-    let remote = server.create("yard", &["lever", "door"]).await;
+    let (server, remote) = Server::with_level("yard", &["lever", "door"]).await;
     let declare = |name: &str| {
         let property = |ty: &str| Value::map([("type", ty.into())]);
         let add = Command::add(Kind::ComponentType).set(field::NAME, name);
@@ -48,8 +41,7 @@ async fn a_component_takes_an_objects_name_and_its_type_counts_as_used() {
 
 #[tokio::test]
 async fn names_stand_for_objects_inside_lists_maps_and_whole_components() {
-    let server = Server::start();
-    let remote = server.create("yard", &["gate", "chest", "post"]).await;
+    let (server, remote) = Server::with_level("yard", &["gate", "chest", "post"]).await;
     let declared = r#"{"key": {"type": "reference"}, "label": {"type": "text"},
         "keys": {"type": "list", "of": {"type": "reference"}}}"#;
     let door = Command::add(Kind::ComponentType).set(field::NAME, "door");
@@ -78,8 +70,7 @@ async fn names_stand_for_objects_inside_lists_maps_and_whole_components() {
 
 #[tokio::test]
 async fn a_wrong_file_or_object_is_refused_with_its_cause() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
     for (content, cause) in [("", "the file is empty"), (pointer, "git lfs pull")] {
         for (file, command) in [
@@ -87,7 +78,7 @@ async fn a_wrong_file_or_object_is_refused_with_its_cause() {
             ("yard.json", "import --level yard"),
             ("hills.r16", "terrain create yard Hills --range 0,1 --heightmap"),
         ] {
-            fs::write(server.path(file), content).unwrap();
+            server.write(file, content);
             server.run_line(&format!("{command} {file}")).fails_with(cause);
         }
     }
@@ -96,10 +87,10 @@ async fn a_wrong_file_or_object_is_refused_with_its_cause() {
     // Its size, and the offset and the length of its one level.
     (ktx2[20], ktx2[24], ktx2[80], ktx2[88]) = (4, 4, 104, 16);
     for (length, cause) in [(60, "it is cut off"), (119, "it is cut off"), (120, "Basis Universal data\n")] {
-        fs::write(server.path("wall.ktx2"), &ktx2[..length]).unwrap();
+        server.write("wall.ktx2", &ktx2[..length]);
         server.run_line("import wall.ktx2 --level yard").fails_with(cause);
     }
-    fs::write(server.path("wall.psd"), [0, 0, 2]).unwrap();
+    server.write("wall.psd", [0, 0, 2]);
     server.run_line("import wall.psd --level yard").fails_with("images (.png, .jpg");
     server.run_line("edit yard delete").fails_with("no object is given");
     apply(&remote, [Command::new(Op::MakePrefab, [id("crate")])]).await;
@@ -109,11 +100,10 @@ async fn a_wrong_file_or_object_is_refused_with_its_cause() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_line_break_in_a_files_name_starts_no_line_of_an_error() {
-    let server = Server::start();
-    server.create("yard", &[]).await;
-    fs::write(server.path("good.png"), placeholder::image()).unwrap();
+    let (server, _) = Server::with_level("yard", &[]).await;
+    server.write("good.png", placeholder::image());
     for ending in ["png", "glb", "wesl"] {
-        fs::write(server.path(&format!("x~y.{ending}").replace('~', "\n")), "text").unwrap();
+        server.write(&format!("x~y.{ending}").replace('~', "\n"), "text");
     }
     for line in [
         "import x~y.png --level yard",
@@ -129,14 +119,13 @@ async fn a_line_break_in_a_files_name_starts_no_line_of_an_error() {
     ] {
         let refusal = server.run(line.split(' ').map(|word| word.replace('~', "\n")));
         refusal.fails_with("x\\ny");
-        assert!(!String::from_utf8_lossy(&refusal.0.stderr).contains("x\n"), "{line}");
+        assert!(!refusal.messages().contains("x\n"), "{line}");
     }
 }
 
 #[tokio::test]
 async fn the_levels_own_fields_are_set_with_no_object_or_by_its_name() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     for (object, exposure) in [("", 2.0_f32), (" yard", 3.0)] {
         server.run_line(&format!("edit yard update{object} --set exposure={exposure}")).text();
         assert_eq!(current(&remote).await.own(Id::LEVEL, &field::EXPOSURE), Some(exposure.into()));
@@ -145,8 +134,7 @@ async fn the_levels_own_fields_are_set_with_no_object_or_by_its_name() {
 
 #[tokio::test]
 async fn show_lists_a_terrains_layer_once() {
-    let server = Server::start();
-    server.create("yard", &[]).await;
+    let (server, _) = Server::with_level("yard", &[]).await;
     server.run_line("terrain create yard Hills --size 9").text();
     server.run_line("terrain layer yard Grass").text();
     assert_eq!(server.run_line("show yard").text().matches("Grass").count(), 1);
@@ -154,11 +142,10 @@ async fn show_lists_a_terrains_layer_once() {
 
 #[tokio::test]
 async fn an_invitation_to_a_level_that_does_not_exist_must_say_so() {
-    let server = Server::start();
-    server.create("yard", &[]).await;
+    let (server, _) = Server::with_level("yard", &[]).await;
     server.run_line("invite ana --level yard --level yrad").fails_with("there is no level \"yrad\"");
     assert_eq!(server.owner().tokens().await.unwrap().len(), 1);
-    let token = server.run_line("invite ana --level yard --new-level night --json").json()["token"].take();
+    let token = server.json("invite ana --level yard --new-level night")["token"].take();
     server.run_as(&server.client(token.as_str().unwrap()), ["create", "night"]).text();
 }
 
@@ -170,7 +157,7 @@ async fn a_line_break_in_a_name_starts_no_line_of_an_error() {
     server.run_as(&server.invite("Bo", Role::Editor).await, ["lock", "yard", name]).text();
     let refusal = server.run(["lock", "yard", name]);
     refusal.fails_with("crate\\nerror: the disk is gone");
-    assert_eq!(String::from_utf8_lossy(&refusal.0.stderr).lines().count(), 1);
+    assert_eq!(refusal.messages().lines().count(), 1);
 }
 
 #[tokio::test]
@@ -186,7 +173,7 @@ async fn a_preview_counts_what_is_in_view_and_can_be_aimed_at_an_object() {
     let sky = preview("--view 0,9,0,0,20,1").text();
     assert!(sky.contains("Drew 0 of 2 objects") && sky.contains("Nothing is in view"), "{sky}");
     assert!(preview("--look-at far").text().contains("Drew 1 of 2 objects"));
-    let picked = server.run_line("pick yard 32,32 --size 64x64 --look-at near --json").json();
+    let picked = server.json("pick yard 32,32 --size 64x64 --look-at near");
     assert_eq!(picked[0]["name"], "near");
     preview("--look-at empty").fails_with("nothing to look at");
 }

@@ -53,14 +53,14 @@ fn files(folder: &Path, extension: &str) -> Vec<String> {
 async fn a_patch_holds_only_new_shaders_and_verifies_as_the_full_cook_does() {
     let server = Server::start();
     yard(&server).await;
-    let base = server.run_line("cook yard -o base.pack --json").json();
+    let base = server.json("cook yard -o base.pack");
     assert_eq!(base["bytes"], fs::metadata(server.path("base.pack")).unwrap().len());
     set(&server, "Paint", json!({ "alpha_mode": "mask" })).json();
-    let patch = server.run_line("cook yard -o patch.pack --base base.pack --json").json();
-    let full = server.run_line("cook yard -o full.pack --no-cache --json").json();
-    assert_eq!(server.run_line("verify base.pack patch.pack --json").json()["content"], full["content"]);
+    let patch = server.json("cook yard -o patch.pack --base base.pack");
+    let full = server.json("cook yard -o full.pack --no-cache");
+    assert_eq!(server.json("verify base.pack patch.pack")["content"], full["content"]);
     server.run_line("cook yard --at 1 -o again.pack").text();
-    assert!(fs::read(server.path("again.pack")).unwrap() == fs::read(server.path("base.pack")).unwrap());
+    assert!(server.read("again.pack") == server.read("base.pack"));
 
     server.run_line("unpack base.pack -o base").text();
     server.run_line("unpack patch.pack -o patch").text();
@@ -80,11 +80,11 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
     server.run_line("cook yard -o base.pack --profile web --library Shaders/{level}").text();
     set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
     server.run_line("cook yard -o patch.pack --base base.pack").text();
-    let base = fs::read(server.path("base.pack")).unwrap();
-    fs::write(server.path("cut.pack"), &base[..base.len() - 1]).unwrap();
-    fs::write(server.path("notes.pack"), "notes").unwrap();
+    let base = server.read("base.pack");
+    server.write("cut.pack", &base[..base.len() - 1]);
+    server.write("notes.pack", "notes");
     server.run_line("export yard -o work.glb").text();
-    let work = fs::read(server.path("work.glb")).unwrap();
+    let work = server.read("work.glb");
     for (line, cause) in [
         ("verify patch.pack", "patch.pack: this is a patch"),
         ("verify base.pack patch.pack patch.pack", "patch.pack: wrong base"),
@@ -108,8 +108,8 @@ async fn mistakes_with_packs_each_get_one_clear_message() {
     ] {
         server.run_line(line).fails_with(cause);
     }
-    assert!(!server.path("x.pack").exists() && fs::read(server.path("base.pack")).unwrap() == base);
-    assert!(fs::read(server.path("work.glb")).unwrap() == work);
+    assert!(!server.path("x.pack").exists() && server.read("base.pack") == base);
+    assert!(server.read("work.glb") == work);
 }
 
 #[tokio::test]
@@ -118,12 +118,12 @@ async fn what_was_approved_is_what_is_cooked_and_verified() {
     yard(&server).await;
     server.run_line("cook yard -o base.pack --profile web").text();
     set(&server, "Sign", json!({ "translation": [1, 0, 0] })).json();
-    let approval = server.run_line("approve yard --profile web --json").json();
+    let approval = server.json("approve yard --profile web");
     set(&server, "Sign", json!({ "translation": [2, 0, 0] })).json();
 
-    let patch = server.run_line("cook yard --approved --base base.pack -o approved.pack --json").json();
+    let patch = server.json("cook yard --approved --base base.pack -o approved.pack");
     assert_eq!((&patch["revision"], &patch["content"]), (&json!(2), &approval["content"]));
-    let verified = server.run_line("verify base.pack approved.pack --approved yard --json").json();
+    let verified = server.json("verify base.pack approved.pack --approved yard");
     assert_eq!(verified["approval"], approval);
     server.run_line("cook yard --base base.pack -o newest.pack").text();
     server
@@ -137,9 +137,9 @@ async fn what_was_approved_is_what_is_cooked_and_verified() {
     server.run_line("approve yard --check --profile web --at 2").text();
     server.run_line("approve yard --profile web").text();
     server.run_line("approve yard --profile web --at 1").text();
-    assert_eq!(server.run_line("cook yard --approved -o x.pack --json").json()["revision"], 3);
+    assert_eq!(server.json("cook yard --approved -o x.pack")["revision"], 3);
     server.run_line("approve yard --profile web --at 1 --withdraw").text();
-    let older = server.run_line("cook yard --approved --at 2 -o older.pack --json").json();
+    let older = server.json("cook yard --approved --at 2 -o older.pack");
     assert_eq!(older["content"], approval["content"]);
     server.run_line("cook yard --approved --at 1 -o x.pack").fails_with("revision 1 of yard is not approved");
 
@@ -147,12 +147,12 @@ async fn what_was_approved_is_what_is_cooked_and_verified() {
     server
         .run_as(&editor, ["approve", "yard", "--profile", "web", "--withdraw"])
         .fails_with("may not approve");
-    let withdrawn = server.run_line("approve yard --profile web --withdraw -m Oops --json").json();
+    let withdrawn = server.json("approve yard --profile web --withdraw -m Oops");
     assert_eq!((&withdrawn[0]["revision"], &withdrawn[0]["withdrawn"]["note"]), (&json!(3), &json!("Oops")));
     server.run_line("verify base.pack newest.pack --approved yard").fails_with("no approval of yard");
-    assert_eq!(server.run_line("cook yard --approved -o x.pack --json").json()["revision"], 2);
-    assert_eq!(server.run_line("approve yard --list --json").json(), json!([approval]));
-    assert_eq!(server.run_line("approve yard --list --all --json").json()[1], withdrawn[0]);
+    assert_eq!(server.json("cook yard --approved -o x.pack")["revision"], 2);
+    assert_eq!(server.json("approve yard --list"), json!([approval]));
+    assert_eq!(server.json("approve yard --list --all")[1], withdrawn[0]);
 }
 
 /// Answers one request with `body`, and gives the address.
@@ -192,7 +192,7 @@ async fn the_example_game_takes_a_patch_draws_what_the_worker_does_and_rolls_bac
         game.run_command(&format!("draw {}", picture.display())).unwrap();
         (accepted, fs::read(&picture).unwrap())
     };
-    let patch = fs::read(server.path("patch.pack")).unwrap();
+    let patch = server.read("patch.pack");
     assert!(draw_after(&format!("mount {}", server.path("base.pack").display())) == (true, before.clone()));
     let cut_short = serve_once(patch[..patch.len() / 2].to_vec());
     assert!(draw_after(&format!("mount {cut_short}")) == (false, before.clone()));

@@ -35,8 +35,7 @@ pub fn terminate(server: &mut Server) {
 
 /// A stopped server whose level has both kinds of checkpoint, and these files.
 async fn checkpointed() -> (Server, Remote, Level, Vec<PathBuf>) {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["crate"]).await;
     remote.edit(&moving("crate", 7)).await.unwrap();
     remote.edit(&bulky("crate", 0, 400)).await.unwrap();
     let (level, id) = (current(&remote).await, remote.info(None).await.unwrap().id);
@@ -105,8 +104,8 @@ async fn fifty_kills_under_load_lose_no_edit_that_was_acknowledged_or_forwarded(
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_on_afterwards() {
-    let server = Server::start();
-    let (remote, owner) = (server.create("yard", &["crate", "lamp"]).await, server.owner());
+    let (server, remote) = Server::with_level("yard", &["crate", "lamp"]).await;
+    let owner = server.owner();
     let (mut watcher, session) = (YjsClient::join(&owner, "yard").await, remote.open().await.unwrap());
     let limit_files = |bytes| {
         let process = server.process.as_ref().unwrap().0.id() as i32;
@@ -140,8 +139,7 @@ async fn on_a_full_disk_editors_are_told_nothing_is_acknowledged_and_work_goes_o
 
 /// A server whose level has a texture.
 async fn textured() -> (Server, Remote) {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let texture =
         Command::add(Kind::Texture).id(id("brick")).set(field::IMAGE, upload(&remote, image("brick")).await);
     apply(&remote, [texture, Command::add(Kind::Material).set(field::BASE_COLOR_TEXTURE, id("brick"))]).await;
@@ -171,7 +169,7 @@ async fn on_a_full_disk_the_server_starts_and_levels_can_be_exported() {
 
         server.run_line("export unopened -o unopened.glb").text();
         server.run_line("export yard -o yard.glb").text();
-        for file in [fs::read(server.path("yard.glb")).unwrap(), export_over_http(&server).await] {
+        for file in [server.read("yard.glb"), export_over_http(&server).await] {
             assert!(memchr::memmem::find(&file, &image("brick")).is_some());
         }
         assert_eq!(remote.edit(&moving("crate", 1)).await.unwrap_err().code(), Some(Code::Unavailable));
@@ -198,7 +196,7 @@ async fn importing_the_original_file_again_mends_a_lost_or_damaged_blob() {
         if is_over_http {
             let post =
                 reqwest::Client::new().post(format!("{}/api/levels/yard/import?name=yard.glb", server.url));
-            let post = post.bearer_auth(&server.token).body(fs::read(server.path("yard.glb")).unwrap());
+            let post = post.bearer_auth(&server.token).body(server.read("yard.glb"));
             post.send().await.unwrap().error_for_status().unwrap();
         } else {
             server.run_line("import yard.glb --level yard").text();
@@ -216,11 +214,10 @@ async fn a_restore_revives_no_revoked_token_unless_it_is_told_to_keep_them() {
     server.run_line("backup saved").text();
     server.run_line("tokens --revoke ana").text();
     for (line, keeps) in [("restore saved", false), ("restore saved --keep-tokens", true)] {
-        server.kill();
-        fs::remove_dir_all(server.path("data")).unwrap();
+        server.lose_data();
         let restored = server.run_line(line);
         restored.text();
-        assert_eq!(String::from_utf8_lossy(&restored.0.stderr).contains("ana (editor)"), !keeps);
+        assert_eq!(restored.messages().contains("ana (editor)"), !keeps);
         server.restart();
         for token in [ana.token(), owner.token()] {
             let refusal = server.client(token).me().await.err().and_then(|error| error.code());
@@ -282,8 +279,7 @@ async fn a_read_only_folder_can_be_checked_backed_up_and_restored() {
 
 #[tokio::test]
 async fn locks_outlive_a_restart_and_end_with_their_holder_s_token() {
-    let mut server = Server::start();
-    let yard = server.create("yard", &["crate", "lamp"]).await;
+    let (mut server, yard) = Server::with_level("yard", &["crate", "lamp"]).await;
     let ana = server.invite("ana", Role::Editor).await.level("yard");
     let locking = |node| LockRequest { objects: vec![id(node)], ..Default::default() };
     let session = ana.open().await.unwrap();
@@ -354,10 +350,9 @@ async fn a_level_that_cannot_be_read_is_refused_and_never_replaced() {
 
 #[tokio::test]
 async fn an_emptied_database_stops_the_server_from_starting_afresh() {
-    let mut server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (mut server, _) = Server::with_level("yard", &["crate"]).await;
     terminate(&mut server);
-    fs::write(server.path("data/setdress.sqlite"), "").unwrap();
+    server.write("data/setdress.sqlite", "");
     server.run(["serve", "--data", "data", "--listen", "127.0.0.1:0"]).fails_with("restore a backup");
 }
 
@@ -383,8 +378,7 @@ async fn a_join_during_an_unload_gets_all_of_the_level() {
 
 #[tokio::test]
 async fn sigterm_tells_peers_to_come_back_and_their_edits_land_once() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["crate"]).await;
     let (mut watcher, session) =
         (YjsClient::join(&server.owner(), "yard").await, remote.open().await.unwrap());
     (1..=200).for_each(|x| drop(session.edit(moving("crate", x)).unwrap()));
@@ -402,8 +396,8 @@ async fn sigterm_tells_peers_to_come_back_and_their_edits_land_once() {
 
 #[tokio::test]
 async fn a_peer_that_stops_reading_is_cut_off_while_the_others_go_on_and_then_catches_up() {
-    let server = Server::start();
-    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
+    let owner = server.owner();
     let (mut stalled, mut watcher) =
         (YjsClient::join(&owner, "yard").await, YjsClient::join(&owner, "yard").await);
     let mut megabytes = 0;
@@ -452,8 +446,8 @@ async fn a_join_of_70_megabytes_at_one_and_a_half_a_second_arrives_with_the_edit
 
 #[tokio::test]
 async fn a_reused_client_id_is_refused_for_good_and_changes_nothing() {
-    let mut server = Server::start();
-    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
+    let (mut server, remote) = Server::with_level("yard", &["crate"]).await;
+    let owner = server.owner();
     let mut first = YjsClient::connect(&owner, "yard", Document::new(7)).await;
     while !first.receive().await.unwrap() {}
     first.put("crate", 1).await;

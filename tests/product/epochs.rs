@@ -60,8 +60,7 @@ async fn a_new_document_loses_nothing_of_anyones() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_colleagues() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["a", "b", "c"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["a", "b", "c"]).await;
     let mut ana = YWebsocket::start(&server.invite("Ana", Role::Editor).await, "yard", &[5]);
     let mut bo = YWebsocket::start(&server.invite("Bo", Role::Editor).await, "yard", &[6]);
     ana.sync();
@@ -75,10 +74,7 @@ async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_co
     ana.ask("offline", json!(null));
     ana.set(id("b"), json!({ "name": "Ana's, unsent" }));
     ana.set(id("c"), json!({ "visible": false }));
-    server.kill();
-    std::fs::remove_dir_all(server.path("data")).unwrap();
-    server.run_line("restore copy --keep-tokens").text();
-    server.restart();
+    server.restore("copy");
 
     for _ in 0..2 {
         assert_eq!(ana.ask("refusal", json!(null)), 4409);
@@ -90,31 +86,25 @@ async fn after_a_restore_a_stock_client_lands_its_own_edits_and_only_offers_a_co
         server.restart();
     }
     assert_eq!(bo.ask("refusal", json!(null)), 4409);
-    assert_eq!(remote.level_at(None).await.unwrap().1.name(id("a")), "Bo's, after the backup");
+    assert_eq!(current(&remote).await.name(id("a")), "Bo's, after the backup");
     assert_eq!(remote.conflicts().await.unwrap(), [], "Ana has nothing left to decide");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_document_that_began_after_the_backup_offers_its_edits_once_and_another_levels_offers_none() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["a", "b"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["a", "b"]).await;
     server.create("quay", &["boat"]).await;
     let ana = server.invite("Ana", Role::Editor).await;
     server.run_line("backup copy").text();
-    let restore = |server: &mut Server| {
-        server.kill();
-        std::fs::remove_dir_all(server.path("data")).unwrap();
-        server.run_line("restore copy --keep-tokens").text();
-        server.restart();
-    };
-    restore(&mut server);
+
+    server.restore("copy");
     let mut stock = YWebsocket::start(&ana, "yard", &[5]);
     stock.sync();
     stock.ask("offline", json!(null));
     stock.set(id("a"), json!({ "name": "Tuesday" }));
     let mut stranger = YjsClient::join(&ana, "quay").await.document;
     write(&mut stranger, "boat", field::NAME, "secret");
-    restore(&mut server);
+    server.restore("copy");
 
     assert_eq!(YjsClient::connect(&ana, "yard", stranger).await.closed().await.0, 4409);
     for _ in 0..2 {

@@ -53,8 +53,7 @@ const OBJ: &str = "mtllib Sail.MTL\no Sail\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl Cl
 const MTL: &str = "newmtl Cloth\nmap_Kd textures\\brick.png\n";
 
 fn write_kit(server: &Server) {
-    fs::create_dir_all(server.path("kit/Textures")).unwrap();
-    fs::write(server.path("kit/Textures/brick.png"), image("brick")).unwrap();
+    server.write("kit/Textures/brick.png", image("brick"));
     for (name, text) in [("house.fbx", &*fbx(1, 100)), ("sail.obj", OBJ), ("sail.mtl", MTL)] {
         fs::write(server.path("kit").join(name), text).unwrap();
     }
@@ -73,14 +72,14 @@ async fn a_new_save_merges_with_a_colleagues_edits_and_a_lost_image_removes_noth
     apply(&remote, [Command::update(wall).set(field::TRANSLATION, [5, 0, 0])]).await;
     apply(&remote, [Command::update(brick).set(field::ROUGHNESS, 0.25)]).await;
 
-    fs::write(server.path("kit/house.fbx"), fbx(2, 100)).unwrap();
+    server.write("kit/house.fbx", fbx(2, 100));
     assert!(server.run_line("import kit/house.fbx --level yard").text().starts_with("Nothing changed."));
 
-    fs::write(server.path("kit/house.fbx"), fbx(3, 300)).unwrap();
+    server.write("kit/house.fbx", fbx(3, 300));
     fs::remove_dir_all(server.path("kit/Textures")).unwrap();
     let output = server.run_line("import kit/house.fbx --level yard");
     assert!(output.text().contains("0 added, 1 updated, 0 deleted"), "{}", output.text());
-    assert!(String::from_utf8_lossy(&output.0.stderr).contains("\"BRICK.PNG\" was not found"));
+    assert!(output.messages().contains("\"BRICK.PNG\" was not found"));
     let level = current(&remote).await;
     let places = [wall, door].map(|node| level.own_fields(node).vector(&field::TRANSLATION));
     assert_eq!(places, [[5.0, 0.0, 0.0], [0.0, 3.0, 0.0]]);
@@ -89,8 +88,7 @@ async fn a_new_save_merges_with_a_colleagues_edits_and_a_lost_image_removes_noth
 
 #[tokio::test]
 async fn dropped_files_find_each_other_and_one_that_comes_later_is_added() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let models = [file("house.fbx", fbx(1, 100)), file("sail.obj", OBJ)];
     let report = post(&server, &models, json!({})).await;
     assert_eq!(outcomes(&report), ["added"; 2]);
@@ -127,7 +125,7 @@ fn a_file_stands_in_for_a_level_but_is_never_written() {
 async fn a_piece_whose_nodes_are_renamed_and_moved_is_not_doubled() {
     let server = Server::start();
     let import = async |text: String| {
-        fs::write(server.path("house.fbx"), text).unwrap();
+        server.write("house.fbx", text);
         server.run_line("import house.fbx --level yard --as-prefab --same-file").text();
         current(&server.owner().level("yard")).await
     };

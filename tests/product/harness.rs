@@ -12,7 +12,7 @@ use std::{
 use setdress_model::{BlobHash, Edit, Field, Id, Kind, Level, Object, Value, field, order};
 use setdress_sdk::{
     Client, Remote,
-    api::{Grant, Role},
+    api::{Answer, Grant, Role},
 };
 use tempfile::TempDir;
 
@@ -53,13 +53,18 @@ impl CommandOutput {
     /// What it printed. It must have succeeded.
     #[track_caller]
     pub fn text(&self) -> String {
-        assert!(self.0.status.success(), "the command failed: {}", String::from_utf8_lossy(&self.0.stderr));
+        assert!(self.0.status.success(), "the command failed: {}", self.messages());
         String::from_utf8(self.0.stdout.clone()).unwrap()
     }
 
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.text()).unwrap()
+    }
+
+    /// What it said on standard error.
+    pub fn messages(&self) -> String {
+        String::from_utf8_lossy(&self.0.stderr).into_owned()
     }
 
     /// The answer to an edit of which nothing landed. It must have failed for that.
@@ -72,7 +77,7 @@ impl CommandOutput {
     /// Checks that it failed with no result, and with a message that has `cause` in it.
     #[track_caller]
     pub fn fails_with(&self, cause: &str) {
-        let message = String::from_utf8_lossy(&self.0.stderr);
+        let message = self.messages();
         let printed = String::from_utf8_lossy(&self.0.stdout);
         assert!(!self.0.status.success(), "the command succeeded: {printed}");
         assert!(message.contains(cause) && !message.contains("panicked"), "expected {cause:?} in: {message}");
@@ -116,6 +121,13 @@ impl Server {
         Self::start_with(&["--no-worker"])
     }
 
+    /// One that has a level, made as [`Self::create`] does.
+    pub async fn with_level(name: &str, nodes: &[&str]) -> (Self, Remote) {
+        let server = Self::start();
+        let remote = server.create(name, nodes).await;
+        (server, remote)
+    }
+
     pub fn start_with(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|it| (*it).to_owned()).collect();
         let (home, url, token) = (TempDir::new().unwrap(), String::new(), String::new());
@@ -128,6 +140,16 @@ impl Server {
         self.home.path().join(name)
     }
 
+    /// Writes a file in its home, with any folders above it.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
     /// All that the server has logged.
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("server.log")).unwrap()
@@ -136,6 +158,19 @@ impl Server {
     /// As `kill -9` does.
     pub fn kill(&mut self) {
         self.process = None;
+    }
+
+    /// Kills it, and takes its data folder away.
+    pub fn lose_data(&mut self) {
+        self.kill();
+        fs::remove_dir_all(self.path("data")).unwrap();
+    }
+
+    /// Starts it again on a backup, with that one's tokens.
+    pub fn restore(&mut self, backup: &str) {
+        self.lose_data();
+        self.run(["restore", backup, "--keep-tokens"]).text();
+        self.restart();
     }
 
     /// Kills the server if it runs, and starts it on the same port and data.
@@ -203,6 +238,12 @@ impl Server {
         command
     }
 
+    /// Starts a command of the owner's that goes on until it is dropped.
+    pub fn spawn(&self, line: &str) -> Process {
+        let mut command = self.command(&self.token);
+        Process(command.args(line.split(' ')).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
     /// Runs a command as the owner.
     pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
         self.run_as(&self.owner(), arguments)
@@ -210,7 +251,25 @@ impl Server {
 
     /// The same for a command line, in which a tilde stands for a space within an argument.
     pub fn run_line(&self, line: &str) -> CommandOutput {
-        self.run(line.split(' ').map(|argument| argument.replace('~', " ")))
+        self.run_line_as(&self.owner(), line)
+    }
+
+    /// Runs command lines, which must all succeed.
+    #[track_caller]
+    pub fn run_all<const COUNT: usize>(&self, lines: [&str; COUNT]) {
+        for line in lines {
+            self.run_line(line).text();
+        }
+    }
+
+    /// The result of a command line, as JSON.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> serde_json::Value {
+        self.run_line(&format!("{line} --json")).json()
+    }
+
+    pub fn run_line_as(&self, client: &Client, line: &str) -> CommandOutput {
+        self.run_as(client, line.split(' ').map(|argument| argument.replace('~', " ")))
     }
 
     pub fn run_as(&self, client: &Client, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> CommandOutput {
@@ -238,6 +297,11 @@ fn drop_added_members(list: &mut serde_json::Value, earlier: &serde_json::Value)
     }
 }
 
+/// One member of each entry of a list.
+pub fn column(list: &serde_json::Value, key: &str) -> serde_json::Value {
+    list.as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
+}
+
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
@@ -259,14 +323,18 @@ pub fn make_certificate(folder: &Path) {
     Command::new("openssl").args(request.split_whitespace()).current_dir(folder).run().text();
 }
 
+pub fn limited_to(levels: &[&str], name: &str, role: Role) -> Grant {
+    Grant { levels: Some(levels.iter().map(|it| (*it).to_owned()).collect()), ..Grant::new(name, role) }
+}
+
 /// The level as it is now.
 pub async fn current(remote: &Remote) -> Level {
     remote.level_at(None).await.unwrap().1
 }
 
 /// Makes an edit with no label.
-pub async fn apply(remote: &Remote, commands: impl IntoIterator<Item = setdress_model::Command>) {
-    remote.edit(&Edit::new("", commands)).await.unwrap();
+pub async fn apply(remote: &Remote, commands: impl IntoIterator<Item = setdress_model::Command>) -> Answer {
+    remote.edit(&Edit::new("", commands)).await.unwrap()
 }
 
 /// A whole PNG, which is another for each name.

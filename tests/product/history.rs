@@ -1,30 +1,16 @@
 //! History and review: log, blame, revert, branches, comments and approval.
 
 use futures_util::TryStreamExt;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use setdress_model::{Command, Edit, Id, Kind, Level, Op, field};
-use setdress_sdk::{
-    Remote,
-    api::{LogQuery, RangeQuery, Revert, Role},
-};
+use setdress_sdk::api::{LogQuery, RangeQuery, Revert, Role};
 
 use crate::{
     clients::YWebsocket,
-    harness::{Server, id},
+    harness::{Server, apply, column, current, id},
+    socket::moving,
     together::rename,
 };
-
-fn shift(name: &str, x: i32) -> Edit {
-    Edit::new("", [Command::update(id(name)).set(field::TRANSLATION, [x, 0, 0])])
-}
-
-fn column(list: &Json, key: &str) -> Json {
-    list.as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
-}
-
-async fn now(remote: &Remote) -> Level {
-    remote.level_at(None).await.unwrap().1
-}
 
 fn random_edit(level: &Level, random: &mut fastrand::Rng) -> Edit {
     let nodes: Vec<Id> = level.of_kind(Kind::Node).into_iter().map(|(id, _)| id).collect();
@@ -46,9 +32,9 @@ fn random_edit(level: &Level, random: &mut fastrand::Rng) -> Edit {
 
 #[tokio::test]
 async fn the_state_at_every_revision_is_what_was_live_then() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["A", "B", "C"]).await;
-    let (mut random, mut lived) = (fastrand::Rng::with_seed(5), vec![Level::default(), now(&remote).await]);
+    let (mut server, remote) = Server::with_level("yard", &["A", "B", "C"]).await;
+    let (mut random, mut lived) =
+        (fastrand::Rng::with_seed(5), vec![Level::default(), current(&remote).await]);
     let mut writers = vec![(1, id("A"), field::NAME)];
     while lived.len() < 300 {
         let answer = match random.u8(..8) {
@@ -56,7 +42,7 @@ async fn the_state_at_every_revision_is_what_was_live_then() {
             _ => remote.edit(&random_edit(&lived[lived.len() - 1], &mut random)).await,
         };
         if let Some(revision) = answer.ok().map(|it| it.revision as usize).filter(|it| *it == lived.len()) {
-            lived.push(now(&remote).await);
+            lived.push(current(&remote).await);
             writers.extend(
                 lived[revision - 1]
                     .diff(&lived[revision])
@@ -117,11 +103,10 @@ async fn the_state_at_every_revision_is_what_was_live_then() {
 
 #[tokio::test]
 async fn the_log_filters_folds_and_pages() {
-    let server = Server::start();
-    let remote = server.create("yard", &["Crate", "Lid", "Barrel"]).await;
+    let (server, remote) = Server::with_level("yard", &["Crate", "Lid", "Barrel"]).await;
     server.run(["edit", "yard", "reparent", "Lid", "--parent", "Crate"]).text();
     let ana = server.invite("Ana", Role::Editor).await.level("yard");
-    for edit in [shift("Lid", 1), shift("Lid", 2), shift("Barrel", 1)] {
+    for edit in [moving("Lid", 1), moving("Lid", 2), moving("Barrel", 1)] {
         ana.edit(&edit).await.unwrap();
     }
     let mut stock = YWebsocket::start(&server.invite("Yjs", Role::Editor).await, "yard", &[1]);
@@ -179,11 +164,10 @@ async fn the_log_filters_folds_and_pages() {
 
 #[tokio::test]
 async fn a_state_is_a_revision_a_tag_or_a_time_and_anything_else_gets_a_clear_message() {
-    let server = Server::start();
-    let remote = server.create("yard", &["A"]).await;
+    let (server, remote) = Server::with_level("yard", &["A"]).await;
     for x in 1..3 {
         std::thread::sleep(std::time::Duration::from_millis(5));
-        remote.edit(&shift("A", x)).await.unwrap();
+        remote.edit(&moving("A", x)).await.unwrap();
     }
     server.run(["tag", "yard", "v1.0", "--at", "2"]).text();
     let time = server.run(["log", "yard", "--json"]).json()[1]["time"].as_str().unwrap().to_owned();
@@ -206,7 +190,7 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
     let props: Vec<String> =
         (0..400).map(|index| format!("prop {index}")).chain(["A".into(), "B".into()]).collect();
     let remote = server.create("yard", &props.iter().map(String::as_str).collect::<Vec<_>>()).await;
-    let (start, ana) = (now(&remote).await, server.invite("Ana", Role::Editor).await.level("yard"));
+    let (start, ana) = (current(&remote).await, server.invite("Ana", Role::Editor).await.level("yard"));
     let mishap = Edit::new(
         "Oops",
         [
@@ -218,43 +202,48 @@ async fn reverting_four_hundred_deleted_props_costs_nobody_their_hour() {
     remote.edit(&rename("A", "an hour's work")).await.unwrap();
     let answer = server.run(["revert", "yard", "2", "--json"]).json();
     assert_eq!((&answer["revision"], column(&answer["skipped"], "field")), (&json!(4), json!(["name"])));
-    assert_eq!((now(&remote).await.live().len(), now(&remote).await.name(id("A"))), (402, "an hour's work"));
+    assert_eq!(
+        (current(&remote).await.live().len(), current(&remote).await.name(id("A"))),
+        (402, "an hour's work")
+    );
 
     for (author, edit) in
-        [(&ana, shift("A", 1)), (&ana, shift("B", 1)), (&remote, shift("B", 2)), (&ana, shift("A", 3))]
+        [(&ana, moving("A", 1)), (&ana, moving("B", 1)), (&remote, moving("B", 2)), (&ana, moving("A", 3))]
     {
         author.edit(&edit).await.unwrap();
     }
     server.run(["revert", "yard", "--author", "Ana", "--since", "4"]).text();
-    let level = now(&remote).await;
+    let level = current(&remote).await;
     assert_eq!(
         ["A", "B"].map(|name| level.own(id(name), &field::TRANSLATION).map(|it| it.to_string())),
         [None, Some("[2,0,0]".into())]
     );
 
     remote.revert(&Revert::Object { id: id("A"), to: "1".into(), subtree: false }).await.unwrap();
-    assert_eq!(start.diff(&now(&remote).await).iter().map(|delta| delta.id).collect::<Vec<_>>(), [id("B")]);
+    assert_eq!(
+        start.diff(&current(&remote).await).iter().map(|delta| delta.id).collect::<Vec<_>>(),
+        [id("B")]
+    );
     server.run(["edit", "yard", "group", "A", "B"]).text();
-    let grouped = now(&remote).await.to_json(0);
+    let grouped = current(&remote).await.to_json(0);
     server.run(["revert", "yard", "--to", "1"]).text();
-    assert_eq!(now(&remote).await.to_json(0), start.to_json(0));
+    assert_eq!(current(&remote).await.to_json(0), start.to_json(0));
     remote.undo().await.unwrap();
-    assert_eq!(now(&remote).await.to_json(0), grouped);
+    assert_eq!(current(&remote).await.to_json(0), grouped);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
-    let mut server = Server::start();
-    let main = server.create("main", &["A", "B"]).await;
+    let (mut server, main) = Server::with_level("main", &["A", "B"]).await;
     server.run(["branch", "main", "night"]).text();
     let night = server.owner().level("night");
     let blob = crate::harness::upload(&night, crate::harness::image("stars")).await;
     let sky = Edit::new("", [Command::add(Kind::Texture).id(id("Sky")).set(field::IMAGE, blob)]);
     for (level, edit) in [
         (&main, rename("A", "day")),
-        (&main, shift("B", 1)),
+        (&main, moving("B", 1)),
         (&night, rename("A", "night")),
-        (&night, shift("A", 2)),
+        (&night, moving("A", 2)),
         (&night, sky),
     ] {
         level.edit(&edit).await.unwrap();
@@ -267,7 +256,7 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
 
     assert_eq!(main.merge("night", false).await.unwrap().answer.held.len(), 1);
     assert_eq!(
-        (main.blob(blob).await.unwrap(), now(&main).await.name(id("A"))),
+        (main.blob(blob).await.unwrap(), current(&main).await.name(id("A"))),
         (crate::harness::image("stars").into(), "day")
     );
     server.restart();
@@ -275,7 +264,7 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
     for (into, from) in [(&night, "main"), (&main, "night"), (&night, "main")] {
         assert_eq!(into.merge(from, false).await.unwrap().answer.held, []);
     }
-    assert_eq!((now(&main).await, main.conflicts().await.unwrap().len()), (now(&night).await, 1));
+    assert_eq!((current(&main).await, main.conflicts().await.unwrap().len()), (current(&night).await, 1));
 
     night.branch("dusk", Some("1")).await.unwrap();
     server.owner().level("dusk").edit(&rename("B", "dusk")).await.unwrap();
@@ -288,7 +277,7 @@ async fn merging_twice_or_both_ways_does_not_repeat_a_clash() {
 #[tokio::test]
 async fn comments_are_pinned_threaded_and_resolved() {
     let mut server = Server::start();
-    server.create("yard", &["A"]).await.edit(&shift("A", 1)).await.unwrap();
+    server.create("yard", &["A"]).await.edit(&moving("A", 1)).await.unwrap();
     let (reviewer, viewer) =
         (server.invite("Rae", Role::Reviewer).await, server.invite("Vic", Role::Viewer).await);
     let text = "Too close'); DROP TABLE records;--\nto the edge";
@@ -329,20 +318,19 @@ async fn comments_are_pinned_threaded_and_resolved() {
 
 #[tokio::test]
 async fn a_diff_names_authors_counts_every_page_and_calls_only_new_things_added() {
-    let server = Server::start();
-    let owner = server.create("yard", &["A", "B", "C", "D"]).await;
+    let (server, owner) = Server::with_level("yard", &["A", "B", "C", "D"]).await;
     let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let (ana, bo) = (ana.level("yard"), bo.level("yard"));
-    owner.edit(&shift("C", 4)).await.unwrap();
-    let made = owner.edit(&Edit::new("", [Command::new(Op::MakePrefab, [id("A")])])).await.unwrap();
+    owner.edit(&moving("C", 4)).await.unwrap();
+    let made = apply(&owner, [Command::new(Op::MakePrefab, [id("A")])]).await;
     let part = Command { part: vec![id("A")], ..Command::update(made.created[1]) };
-    ana.edit(&Edit::new("", [part.set(field::NAME, "Lid"), Command::delete(id("D"))])).await.unwrap();
-    ana.edit(&shift("B", 1)).await.unwrap();
-    bo.edit(&Edit::new("", [Command::update(id("B")).set(field::NAME, "Bench")])).await.unwrap();
-    bo.edit(&Edit::new("", [Command::new(Op::Group, [id("C")])])).await.unwrap();
-    owner.edit(&shift("B", 2)).await.unwrap();
+    apply(&ana, [part.set(field::NAME, "Lid"), Command::delete(id("D"))]).await;
+    ana.edit(&moving("B", 1)).await.unwrap();
+    apply(&bo, [Command::update(id("B")).set(field::NAME, "Bench")]).await;
+    apply(&bo, [Command::new(Op::Group, [id("C")])]).await;
+    owner.edit(&moving("B", 2)).await.unwrap();
 
-    let diff = server.run_line("diff yard 3 7 --json").json();
+    let diff = server.json("diff yard 3 7");
     assert_eq!(diff["counts"], json!({ "added": 1, "changed": 3, "deleted": 1 }));
     let of = |name: &str| diff["objects"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
     assert_eq!(column(&of("Bench")["fields"], "author"), json!(["Bo", "Ana"]));
@@ -354,6 +342,6 @@ async fn a_diff_names_authors_counts_every_page_and_calls_only_new_things_added(
         json!([{ "field": "name", "before": "A", "after": "Lid", "author": "Ana" }])
     );
     assert_eq!(diff["names"][of("Group")["object"].as_str().unwrap()], "Group");
-    let all = server.run_line("diff yard 0 1 --json").json();
+    let all = server.json("diff yard 0 1");
     assert_eq!(all["objects"][0]["authors"], json!(["owner"]));
 }

@@ -97,8 +97,7 @@ pub fn shows(level: &Level, material: Id, name: &str) -> bool {
 
 #[tokio::test]
 async fn the_command_takes_a_folder_as_one_revision_and_names_the_bad_file() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let others = [
         file("kit/broken.glb", "glTF and then nothing"),
         file("kit/License.txt", "CC0"),
@@ -109,8 +108,7 @@ async fn the_command_takes_a_folder_as_one_revision_and_names_the_bad_file() {
         file("moss.png", image("moss")),
     ];
     for (path, bytes) in pieces(&["wall", "door.gltf"], "day").into_iter().chain(others) {
-        fs::create_dir_all(server.path(&path).parent().unwrap()).unwrap();
-        fs::write(server.path(&path), bytes).unwrap();
+        server.write(&path, bytes);
     }
     server.run_line("import kit --level yard --as-prefab=Wall").fails_with("one prefab name");
     let output = server.run_line("import kit moss.png --level yard --as-prefab").0;
@@ -138,13 +136,12 @@ async fn the_command_takes_a_folder_as_one_revision_and_names_the_bad_file() {
 
     // With no placement, models that are much alike still each bring their own nodes.
     fs::copy(server.path("kit/wall.gltf"), server.path("kit/wall low.gltf")).unwrap();
-    assert_eq!(server.run_line("import kit --level town --json").json()["added"]["node"], 3);
+    assert_eq!(server.json("import kit --level town")["added"]["node"], 3);
 }
 
 #[tokio::test]
 async fn pieces_share_an_atlas_until_one_of_them_differs() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     post(&server, &pieces(&["door", "wall"], "day"), json!({})).await;
     post(&server, &loose(pieces(&["roof"], "day")), json!({})).await;
     let level = current(&remote).await;
@@ -176,8 +173,7 @@ async fn pieces_share_an_atlas_until_one_of_them_differs() {
 
 #[tokio::test]
 async fn an_unnamed_material_is_known_again_although_its_texture_was_given_a_name() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let mut unused = model("wall", "Textures/colormap.png");
     unused["materials"][0].as_object_mut().unwrap().remove("name");
     unused["meshes"][0]["primitives"][0].as_object_mut().unwrap().remove("material");
@@ -195,8 +191,7 @@ async fn an_unnamed_material_is_known_again_although_its_texture_was_given_a_nam
 
 #[tokio::test]
 async fn a_form_places_or_assigns_its_asset_in_the_same_revision() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let place = json!({"prefab": [{"op": "add", "kind": "node", "set": {"prefab": Uses::ASSET, "translation": [1, 0, 2]}}]});
     let report = post(&server, &pieces(&["wall"], "day"), place.clone()).await;
     assert_eq!((&report["revision"], &report["added"]["node"]), (&json!(2), &json!(2)));
@@ -274,14 +269,13 @@ async fn a_drop_updates_a_level_from_its_own_files_and_holds_what_a_colleague_ch
 
 #[tokio::test]
 async fn a_form_reads_nothing_outside_itself_and_keeps_its_limits() {
-    let server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let refuses = async |files: &[File], status: u16, cause: &str| {
         let (got, problem) = post_as(&server, &server.token, "yard", files, json!({})).await;
         assert!(got == status && problem["error"].as_str().unwrap().contains(cause), "{got} {problem}");
     };
     // The image lies in the server's working folder.
-    fs::write(server.path("beside.png"), image("beside")).unwrap();
+    server.write("beside.png", image("beside"));
     for uri in ["beside.png", "../beside.png"] {
         let files = [file("wall.gltf", model("wall", uri).to_string()), file("the shape.bin", triangle(1.0))];
         refuses(&files, 400, "did not come along").await;

@@ -99,8 +99,7 @@ async fn pycrdt_edits_and_hears_of_edits() {
 
 #[tokio::test]
 async fn pycrdt_0_12_which_reads_32_bits_of_an_id_overwrites_what_the_server_wrote_with_no_conflict() {
-    let server = Server::start();
-    let remote = server.create("yard", &["lamp"]).await;
+    let (server, remote) = Server::with_level("yard", &["lamp"]).await;
     let session = remote.open().await.unwrap();
     session.edit(rename(id("lamp"), "the Rust client's")).unwrap().saved().await.unwrap();
     remote.edit(&rename(id("lamp"), "the server's")).await.unwrap();
@@ -125,8 +124,7 @@ async fn pycrdt_0_12_which_reads_32_bits_of_an_id_overwrites_what_the_server_wro
 
 #[tokio::test]
 async fn both_stop_with_the_cause_when_a_retry_cannot_help() {
-    let server = Server::start();
-    server.create("yard", &["lamp"]).await;
+    let (server, _) = Server::with_level("yard", &["lamp"]).await;
     let viewer = server.invite("vi", Role::Viewer).await;
     for example in [yjs(), pycrdt()] {
         CommandOutput(with_server(example, &viewer).output().unwrap())

@@ -1,6 +1,6 @@
 //! A kit's folder over time, sorting and replacing its assets, and its images.
 
-use std::{fs, io::Cursor, process::Stdio};
+use std::{fs, io::Cursor};
 
 use image::{DynamicImage, ImageFormat, Rgb, Rgb32FImage, RgbImage};
 use serde_json::json;
@@ -13,25 +13,19 @@ use crate::{
     transfer::triangle,
 };
 
-fn write(server: &Server, path: &str, bytes: impl AsRef<[u8]>) {
-    let path = server.path(path);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, bytes).unwrap();
-}
-
 fn rename(server: &Server, from: &str, to: &str) {
     fs::rename(server.path(from), server.path(to)).unwrap();
 }
 
 /// Pieces in the subfolders `walls` and `props`, with one atlas.
 fn write_kit(server: &Server, kit: &str, pieces: &[&str], size: f32) {
-    write(server, &format!("{kit}/atlas.png"), image("stone"));
+    server.write(&format!("{kit}/atlas.png"), image("stone"));
     for folder in ["walls", "props"] {
-        write(server, &format!("{kit}/{folder}/the shape.bin"), triangle(size));
+        server.write(&format!("{kit}/{folder}/the shape.bin"), triangle(size));
     }
     for piece in pieces {
         let name = piece.rsplit('/').next().unwrap();
-        write(server, &format!("{kit}/{piece}.gltf"), model(name, "../atlas.png").to_string());
+        server.write(&format!("{kit}/{piece}.gltf"), model(name, "../atlas.png").to_string());
     }
 }
 
@@ -52,8 +46,7 @@ fn instance(prefab: Id) -> Command {
 
 #[tokio::test]
 async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     write_kit(&server, "kit", &["walls/arch", "walls/gate", "props/urn", "props/keg", "walls/well"], 1.0);
     import(&server, "kit");
     let first = current(&remote).await;
@@ -66,7 +59,7 @@ async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed
 
     rename(&server, "kit/walls/arch.gltf", "kit/walls/bow.gltf");
     rename(&server, "kit/walls/gate.gltf", "kit/props/gate.gltf");
-    write(&server, "kit/atlas.png", image("moss"));
+    server.write("kit/atlas.png", image("moss"));
     let renamed = import(&server, "kit");
     let level = current(&remote).await;
     assert_eq!(
@@ -82,7 +75,7 @@ async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed
         .iter()
         .for_each(|it| fs::remove_file(server.path(&format!("kit/props/{it}.gltf"))).unwrap());
     assert!(import(&server, "kit").contains("Kept the assets of 2 files"));
-    write(&server, "kit/atlas.png", image("sand"));
+    server.write("kit/atlas.png", image("sand"));
     let pruned = server.run_line("import kit --level yard --as-prefab --prune").text();
     assert!(pruned.contains("1 file that the folder no longer has, such as kit/props/urn.gltf"), "{pruned}");
     let level = current(&remote).await;
@@ -96,8 +89,7 @@ async fn a_folder_is_followed_as_its_files_are_renamed_moved_changed_and_removed
 
 #[tokio::test]
 async fn later_files_follow_a_renamed_folder() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     write_kit(&server, "kit", &["walls/arch", "walls/gate"], 1.0);
     import(&server, "kit");
     server.run_line("folders yard kit --rename art/Dungeon").text();
@@ -115,10 +107,9 @@ fn a_warning_that_many_files_have_is_given_once() {
     let server = Server::start();
     for size in 1..=5 {
         let model = format!("mtllib gone.mtl\nv 0 0 0\nv {size} 0 0\nv 0 1 0\nf 1 2 3\n");
-        write(&server, &format!("kit/{size}.obj"), model);
+        server.write(&format!("kit/{size}.obj"), model);
     }
-    let report: serde_json::Value =
-        serde_json::from_str(&server.run_line("import kit --level yard --as-prefab --json").text()).unwrap();
+    let report = server.json("import kit --level yard --as-prefab");
     let warnings = report["warnings"].as_array().unwrap();
     assert_eq!(warnings.len(), 1, "{warnings:?}");
     assert!(warnings[0].as_str().unwrap().starts_with("kit/1.obj and 4 other files: "), "{warnings:?}");
@@ -126,21 +117,21 @@ fn a_warning_that_many_files_have_is_given_once() {
 
 #[tokio::test]
 async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
-    let server = Server::start();
-    let (remote, bo) = (server.create("yard", &[]).await, server.invite("bo", Role::Editor).await);
+    let (server, remote) = Server::with_level("yard", &[]).await;
+    let bo = server.invite("bo", Role::Editor).await;
     let pieces = ["walls/arch", "walls/gate", "props/urn"];
     ["kit", "checkout"].iter().for_each(|kit| write_kit(&server, kit, &pieces, 1.0));
     import(&server, "kit");
     let first = current(&remote).await;
 
-    write(&server, "checkout/props/the shape.bin", triangle(2.0));
+    server.write("checkout/props/the shape.bin", triangle(2.0));
     let updated = server.run_as(&bo, ["import", "checkout", "--level", "yard", "--as-prefab"]).text();
     assert!(updated.contains("0 added, 1 updated"), "{updated}");
     assert!(import(&server, "kit").starts_with("Nothing changed"), "an outdated copy takes nothing back");
 
-    write(&server, "kit/atlas.png", image("moss"));
+    server.write("kit/atlas.png", image("moss"));
     import(&server, "kit");
-    write(&server, "checkout/props/the shape.bin", triangle(4.0));
+    server.write("checkout/props/the shape.bin", triangle(4.0));
     let updated = server.run_as(&bo, ["import", "checkout", "--level", "yard", "--as-prefab"]).text();
     assert!(updated.contains("0 added, 1 updated") && !updated.contains("texture"), "{updated}");
 
@@ -155,19 +146,19 @@ async fn a_colleagues_copy_is_the_same_kit_and_another_kit_is_not() {
 
 #[tokio::test]
 async fn an_outdated_copy_with_a_new_atlas_takes_back_no_edit_rename_addition_or_deletion() {
-    let server = Server::start();
-    let (remote, bo) = (server.create("yard", &[]).await, server.invite("bo", Role::Editor).await);
+    let (server, remote) = Server::with_level("yard", &[]).await;
+    let bo = server.invite("bo", Role::Editor).await;
     let pieces = ["walls/arch", "walls/gate", "walls/well", "walls/post", "props/urn"];
     ["kit", "bo/kit"].iter().for_each(|kit| write_kit(&server, kit, &pieces, 1.0));
     import(&server, "kit");
     write_kit(&server, "kit", &["walls/tower"], 1.0);
-    write(&server, "kit/props/the shape.bin", triangle(2.0));
+    server.write("kit/props/the shape.bin", triangle(2.0));
     rename(&server, "kit/walls/arch.gltf", "kit/walls/bow.gltf");
     import(&server, "kit");
     apply(&remote, [Command::delete(find(&current(&remote).await, Kind::Prefab, "gate"))]).await;
     let before = current(&remote).await;
 
-    write(&server, "bo/kit/atlas.png", image("moss"));
+    server.write("bo/kit/atlas.png", image("moss"));
     server.run_as(&bo, ["import", "bo/kit", "--level", "yard", "--as-prefab", "--prune"]).text();
     let level = current(&remote).await;
     let changed: Vec<_> =
@@ -179,12 +170,11 @@ async fn an_outdated_copy_with_a_new_atlas_takes_back_no_edit_rename_addition_or
 
 #[tokio::test]
 async fn a_download_in_a_folder_of_the_same_name_overwrites_and_prunes_nothing() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     for (name, file, size) in [("castle", "scene", 1.0), ("dragon", "scene", 2.0), ("troll", "troll", 3.0)] {
-        write(&server, &format!("{name}/gltf/{file}.gltf"), model(name, "paint.png").to_string());
-        write(&server, &format!("{name}/gltf/paint.png"), image(name));
-        write(&server, &format!("{name}/gltf/the shape.bin"), triangle(size));
+        server.write(&format!("{name}/gltf/{file}.gltf"), model(name, "paint.png").to_string());
+        server.write(&format!("{name}/gltf/paint.png"), image(name));
+        server.write(&format!("{name}/gltf/the shape.bin"), triangle(size));
         server.run_line(&format!("import {name}/gltf --level yard --as-prefab --prune")).text();
     }
     assert_eq!(names(&current(&remote).await, Kind::Mesh), ["castle", "dragon", "troll"]);
@@ -192,11 +182,10 @@ async fn a_download_in_a_folder_of_the_same_name_overwrites_and_prunes_nothing()
 
 #[tokio::test]
 async fn a_broken_model_leaves_no_stray_texture_and_pruning_spares_the_teams_assets() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     write_kit(&server, "kit", &["walls/arch", "walls/gate"], 1.0);
-    write(&server, "kit/walls/gate.gltf", model("gate", "iron.png").to_string());
-    write(&server, "kit/walls/iron.png", image("iron"));
+    server.write("kit/walls/gate.gltf", model("gate", "iron.png").to_string());
+    server.write("kit/walls/iron.png", image("iron"));
     import(&server, "kit");
     let level = current(&remote).await;
     let mossy = Id::random();
@@ -204,7 +193,7 @@ async fn a_broken_model_leaves_no_stray_texture_and_pruning_spares_the_teams_ass
     let rename = Command::update(find(&level, Kind::Texture, "iron")).set(field::NAME, "rust");
     apply(&remote, [Command::add(Kind::Material).id(mossy), paint, rename]).await;
 
-    write(&server, "kit/walls/gate.gltf", "{");
+    server.write("kit/walls/gate.gltf", "{");
     server.run_line("import kit --level yard --as-prefab").fails_with("gate.gltf");
     assert_eq!(names(&current(&remote).await, Kind::Texture), ["atlas", "rust"]);
 
@@ -216,11 +205,11 @@ async fn a_broken_model_leaves_no_stray_texture_and_pruning_spares_the_teams_ass
 
 #[tokio::test]
 async fn an_atlas_by_itself_repaints_its_kit_and_a_linked_kit_is_overridden() {
-    let server = Server::start();
-    let (kit, town) = (server.create("yard", &[]).await, server.create("town", &[]).await);
+    let (server, kit) = Server::with_level("yard", &[]).await;
+    let town = server.create("town", &[]).await;
     write_kit(&server, "kit", &["walls/arch", "walls/gate", "walls/well"], 1.0);
     import(&server, "kit");
-    write(&server, "kit/atlas.png", image("moss"));
+    server.write("kit/atlas.png", image("moss"));
     server.run_line("import kit/atlas.png --level yard").text();
     let level = current(&kit).await;
     assert!(names(&level, Kind::Texture) == ["atlas"] && shows(&level, material_of(&level, "arch"), "moss"));
@@ -245,14 +234,10 @@ async fn has_prefabs(remote: &Remote, count: usize) -> bool {
 
 #[tokio::test]
 async fn watching_outlasts_a_broken_file_and_a_server_that_is_away() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (mut server, remote) = Server::with_level("yard", &[]).await;
     write_kit(&server, "kit", &["walls/arch"], 1.0);
-    write(&server, "kit/walls/gate.gltf", "{\"asset\":");
-    let mut command = server.command(&server.token);
-    command.args(["import", "kit/walls", "--level", "yard", "--as-prefab", "--watch"]);
-    command.stdout(Stdio::null()).stderr(Stdio::null());
-    let _watcher = tokio::process::Command::from(command).kill_on_drop(true).spawn().unwrap();
+    server.write("kit/walls/gate.gltf", "{\"asset\":");
+    let _watcher = server.spawn("import kit/walls --level yard --as-prefab --watch");
     eventually("the whole file comes in", async || has_prefabs(&remote, 1).await).await;
 
     server.kill();
@@ -261,15 +246,14 @@ async fn watching_outlasts_a_broken_file_and_a_server_that_is_away() {
     server.restart();
     eventually("the mended file comes in", async || has_prefabs(&remote, 2).await).await;
 
-    write(&server, "kit/atlas.png", image("moss"));
+    server.write("kit/atlas.png", image("moss"));
     let is_moss = |level: Level| shows(&level, material_of(&level, "arch"), "moss");
     eventually("an image outside the folder is followed", async || is_moss(current(&remote).await)).await;
 }
 
 #[tokio::test]
 async fn assets_are_sorted_and_replaced_without_touching_a_colleagues_work() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     write_kit(&server, "kit", &["walls/arch", "walls/gate", "props/urn"], 1.0);
     import(&server, "kit");
     server.run_line("folders yard kit/walls --rename doors").text();
@@ -280,7 +264,7 @@ async fn assets_are_sorted_and_replaced_without_touching_a_colleagues_work() {
 
     let [arch, gate, urn] = ["arch", "gate", "urn"].map(|name| find(&level, Kind::Prefab, name));
     server.run_line("replace yard arch gate").fails_with("nothing uses the prefab arch");
-    let placed = remote.edit(&Edit::new("", [instance(arch), instance(arch)])).await.unwrap();
+    let placed = apply(&remote, [instance(arch), instance(arch)]).await;
     let shown = async || {
         let level = current(&remote).await;
         placed.created.iter().map(|id| level.prefab_of(*id).unwrap()).collect::<Vec<_>>()
@@ -305,24 +289,23 @@ fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
 
 #[tokio::test]
 async fn images_of_other_formats_come_alone_or_with_a_model_and_floats_keep_their_range() {
-    let server = Server::start();
-    let remote = server.create("yard", &[]).await;
+    let (server, remote) = Server::with_level("yard", &[]).await;
     let (plain, bright) = (
         RgbImage::from_pixel(4, 4, Rgb([200, 90, 10])),
         Rgb32FImage::from_pixel(4, 4, Rgb([0.5, 0.0, 64.0])),
     );
     let exr = encoded(bright.clone(), ImageFormat::OpenExr);
-    write(&server, "kit/paint.TGA", encoded(plain.clone(), ImageFormat::Tga));
-    write(&server, "kit/bumps.exr", &exr);
-    write(&server, "kit/sky.hdr", encoded(bright, ImageFormat::Hdr));
-    write(&server, "kit/scan.tif", encoded(RgbImage::new(2, 2), ImageFormat::Tiff));
-    write(&server, "kit/half.tga", &encoded(plain, ImageFormat::Tga)[..20]);
-    write(&server, "kit/the shape.bin", triangle(1.0));
+    server.write("kit/paint.TGA", encoded(plain.clone(), ImageFormat::Tga));
+    server.write("kit/bumps.exr", &exr);
+    server.write("kit/sky.hdr", encoded(bright, ImageFormat::Hdr));
+    server.write("kit/scan.tif", encoded(RgbImage::new(2, 2), ImageFormat::Tiff));
+    server.write("kit/half.tga", &encoded(plain, ImageFormat::Tga)[..20]);
+    server.write("kit/the shape.bin", triangle(1.0));
     let mut wall = model("wall", "paint.TGA");
     wall["images"] = json!([{"uri": "paint.TGA"}, {"uri": "bumps.exr"}]);
     wall["textures"] = json!([{"source": 0}, {"source": 1}]);
     wall["materials"][0]["normalTexture"] = json!({"index": 1});
-    write(&server, "kit/wall.gltf", wall.to_string());
+    server.write("kit/wall.gltf", wall.to_string());
     server.run_line("import kit --level yard").fails_with("half.tga: it cannot be read: it is cut off");
     let level = current(&remote).await;
     assert_eq!(names(&level, Kind::Texture), ["bumps", "paint", "scan", "sky"]);
@@ -332,8 +315,7 @@ async fn images_of_other_formats_come_alone_or_with_a_model_and_floats_keep_thei
     );
 
     server.run_line("export yard -o out.gltf").text();
-    let gltf: serde_json::Value =
-        serde_json::from_slice(&fs::read(server.path("out.gltf")).unwrap()).unwrap();
+    let gltf: serde_json::Value = serde_json::from_slice(&server.read("out.gltf")).unwrap();
     let texel = |name: &str| {
         let texture = gltf["textures"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
         let uri = &gltf["images"][texture["source"].as_u64().unwrap() as usize]["uri"];

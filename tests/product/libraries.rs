@@ -103,7 +103,7 @@ async fn an_update_waits_lands_as_one_revision_and_waits_again_once_undone() {
         "{shown}"
     );
 
-    assert_eq!(server.run_line("update park --json").json()["answer"]["revision"], revision + 1);
+    assert_eq!(server.json("update park")["answer"]["revision"], revision + 1);
     let updated = [("Arm".to_owned(), true), ("Back".to_owned(), false)];
     assert_eq!((parts(&park).await, waits(&park).await), (updated.to_vec(), false));
     assert_eq!(park.blob(knots).await.unwrap(), image("knots"));
@@ -149,9 +149,7 @@ async fn a_link_to_all_brings_new_pieces_but_none_that_the_level_has_deleted() {
     apply(&park, [Command::delete(named(&current(&park).await, "Stool"))]).await;
     assert!(!waits(&park).await);
     apply(&kit, [add(Kind::Prefab, "Table"), part("Board", "Table"), Command::delete(id("Bench"))]).await;
-    for line in ["update park", "undo park", "update park"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["update park", "undo park", "update park"]);
     let level = current(&park).await;
     assert_eq!(["Table", "Board", "Stool", "Bench"].map(|name| all_named(&level, name).len()), [1, 1, 0, 0]);
     assert_eq!(park.conflicts().await.unwrap(), []);
@@ -225,9 +223,7 @@ async fn a_replica_that_has_yet_to_hear_of_a_link_cannot_change_the_asset() {
 async fn branches_that_have_both_updated_merge_to_the_newer_update() {
     let server = Server::start();
     let (kit, park) = park(&server).await;
-    for line in ["branch park old", "branch park new"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["branch park old", "branch park new"]);
     // The newest is what all three started with.
     for (level, value) in [("old", 0.25), ("park", 0.5), ("new", 1.0)] {
         apply(&kit, [Command::update(id("Oak")).set(field::METALLIC, value / 2.0)]).await;
@@ -251,7 +247,7 @@ async fn a_level_outlives_its_library_and_its_files_keep_the_links() {
     let (kit, park) = park(&server).await;
     for file in ["park.glb", "park.json"] {
         let exported = server.run(["export", "park", "-o", file]);
-        assert!(!String::from_utf8_lossy(&exported.0.stderr).contains("librar"));
+        assert!(!exported.messages().contains("librar"));
         assert_eq!(
             server.run(["import", file, "--level", "park", "--json"]).json()["changed"],
             false,
@@ -260,9 +256,7 @@ async fn a_level_outlives_its_library_and_its_files_keep_the_links() {
     }
     server.run_line("import park.json --level twin").text();
     set_roughness(&kit, 0.5).await;
-    for line in ["rename kit furniture", "archive furniture", "update twin furniture"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["rename kit furniture", "archive furniture", "update twin furniture"]);
     assert_eq!(roughness(&server.owner().level("twin")).await, 0.5);
     assert!(server.run_line("assets furniture Bench --linked-by").text().contains("twin"));
 
@@ -291,8 +285,7 @@ async fn a_regrouping_that_would_shift_a_moved_part_is_a_conflict_that_can_be_ap
 async fn a_purge_of_the_library_lists_the_levels_that_link_it_and_can_reach_them() {
     let server = Server::start();
     let (_, park) = park(&server).await;
-    let report = server.run_line("purge kit Grain --json");
-    let report: serde_json::Value = serde_json::from_slice(&report.0.stdout).unwrap();
+    let report = server.json("purge kit Grain");
     assert_eq!(report["kept_in"], serde_json::json!(["park"]));
     server.run(["purge", "kit", "Grain", "--yes", "--scope", report["scope"].as_str().unwrap()]).text();
     assert_eq!((current(&park).await.all_blobs().len(), waits(&park).await), (0, false));

@@ -46,8 +46,7 @@ fn head(server: &Server, line: &str, length: usize) -> String {
 
 #[tokio::test]
 async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_sent() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     let owner = server.owner();
     for mut socket in [Socket::yjs(&owner, "yard").await, Socket::thin(&owner, "yard").await] {
         let length = (api::MAX_MESSAGE_BYTES as u64 + 1).to_be_bytes();
@@ -69,8 +68,8 @@ async fn a_message_a_body_or_a_blob_that_is_too_large_is_refused_before_it_is_se
 #[tokio::test]
 async fn deep_nesting_is_refused_by_every_interface() {
     const DEPTH: usize = 100_000;
-    let server = Server::start();
-    let (remote, owner) = (server.create("yard", &["crate"]).await, server.owner());
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
+    let owner = server.owner();
 
     let mut update = write(&mut Document::new(1), "crate", field::VISIBLE, false);
     update.truncate(update.len() - 2);
@@ -101,8 +100,7 @@ async fn deep_nesting_is_refused_by_every_interface() {
 
 #[tokio::test]
 async fn what_is_no_yjs_or_no_websocket_gets_a_final_close_code() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     for (message, cause) in
         [(&[][..], "ends too early"), (&[9], "unknown message"), (&[0, 2, 1, 5], "bad update")]
     {
@@ -182,8 +180,8 @@ async fn a_connection_that_stalls_at_any_stage_is_closed_but_a_slow_one_is_not()
 
 #[tokio::test]
 async fn presence_has_limits_of_size_and_number() {
-    let server = Server::start();
-    let (remote, viewer) = (server.create("yard", &["crate"]).await, server.invite("vi", Role::Viewer).await);
+    let (server, remote) = Server::with_level("yard", &["crate"]).await;
+    let viewer = server.invite("vi", Role::Viewer).await;
     let presence = Presence { selection: vec![id("crate"); 50_001], ..Presence::default() };
     let reply = Socket::thin(&viewer, "yard").await.call(Call::Presence(presence)).await;
     assert!(matches!(reply, Ok(Reply::Refused(problem)) if problem.code == Code::TooLarge));

@@ -163,9 +163,8 @@ async fn the_main_job_runs_on_corpus_levels() {
 
 #[tokio::test]
 async fn each_mistake_gets_one_clear_message() {
-    let server = Server::start();
-    server.create("yard", &["A"]).await;
-    std::fs::write(server.path("broken.glb"), b"glTF\x02\0\0\0\xff\0\0\0").unwrap();
+    let (server, _) = Server::with_level("yard", &["A"]).await;
+    server.write("broken.glb", b"glTF\x02\0\0\0\xff\0\0\0");
     let alone = |arguments: &[&str]| setdress(server.home.path()).args(arguments).run();
     let mistakes = [
         (server.run(["import", "missing.glb", "--level", "x"]), "cannot read missing.glb"),
@@ -185,7 +184,7 @@ async fn each_mistake_gets_one_clear_message() {
     ];
     for (ran, cause) in mistakes {
         ran.fails_with(cause);
-        let lines = String::from_utf8_lossy(&ran.0.stderr).lines().count();
+        let lines = ran.messages().lines().count();
         assert_eq!((ran.0.stdout.len(), lines), (0, 1), "{cause}");
     }
     assert_eq!(alone(&["levels", "--data", "data"]).text(), "yard  revision 1\n");

@@ -11,7 +11,7 @@ use setdress_protocol::{AwarenessEntry, Frame};
 use setdress_sdk::api::{self, Call, Code, Event, Output, Presence, Reply, Role, Task};
 
 use crate::{
-    harness::{Server, apply, id, object},
+    harness::{Server, apply, current, id, object},
     socket::{Socket, moving, request},
 };
 
@@ -73,7 +73,7 @@ async fn nested_prefabs_cannot_pass_the_limit_on_parts_by_any_way_in() {
     let leaf = Command::add(Kind::Node).set(field::PARENT, id("prefab 0"));
     assert_refused(remote.edit(&Edit::new("", [leaf])).await.unwrap_err());
 
-    let mut level = remote.level_at(None).await.unwrap().1;
+    let mut level = current(&remote).await;
     let (extra, instance) = object("extra", Kind::Node, [(field::PREFAB, id("prefab 4").into())]);
     let creating = setdress_model::Delta::creating(extra, instance);
     let answer = remote.submit("", setdress_model::Write::of(&creating).collect()).await.unwrap();
@@ -290,13 +290,13 @@ async fn many_viewers_large_messages_arrive_in_turns() {
 async fn a_small_edit_cannot_multiply_a_large_value() {
     let server = capped_server().await;
     let remote = server.owner().level("yard");
-    let nodes = remote.edit(&Edit::new("", vec![Command::add(Kind::Node); 3000])).await.unwrap().created;
+    let nodes = apply(&remote, vec![Command::add(Kind::Node); 3000]).await.created;
     let noting = |ids| Command::new(setdress_model::Op::Update, ids).set("extras.note", "x".repeat(1 << 20));
     let (tiny, prefab) =
         (noting(vec![id("crate")]), Command::new(setdress_model::Op::MakePrefab, [id("crate")]));
-    let prefab = remote.edit(&Edit::new("", [tiny, prefab])).await.unwrap().created[0];
+    let prefab = apply(&remote, [tiny, prefab]).await.created[0];
     let placed = Command::add(Kind::Node).set(field::PREFAB, prefab);
-    let instances = remote.edit(&Edit::new("", vec![placed; 3000])).await.unwrap().created;
+    let instances = apply(&remote, vec![placed; 3000]).await.created;
     for command in [noting(nodes), Command::new(setdress_model::Op::Unpack, instances)] {
         let refusal = remote.edit(&Edit::new("", [command])).await.unwrap_err();
         assert!(refusal.to_string().contains("limit of 64 MiB of values"), "{refusal}");
@@ -380,7 +380,7 @@ async fn edits_that_make_many_copies_in_several_levels_at_once_all_land() {
         let remote = server.create(name, &["crate"]).await;
         apply(&remote, [Command::update(id("crate")).set("extras.note", "x".repeat(1_000_000))]).await;
         let copying = vec![Command::new(setdress_model::Op::Duplicate, [id("crate")]); 66];
-        remote.edit(&Edit::new("", copying)).await.unwrap().created.len()
+        apply(&remote, copying).await.created.len()
     };
     assert_eq!(join_all(["a", "b", "c", "d"].map(copy)).await, [66; 4]);
     assert_stayed_below(&server, 1400).await;

@@ -12,8 +12,7 @@ use crate::{
 
 #[tokio::test]
 async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
-    let mut server = Server::start();
-    let team = server.create("yard", &["A", "B", "C"]).await;
+    let (mut server, team) = Server::with_level("yard", &["A", "B", "C"]).await;
     let remote = server.invite("Ana", Role::Editor).await.level("yard");
     let session = remote.open_in(server.path("laptop")).await.unwrap();
     remote.edit(&rename("C", "over HTTP")).await.unwrap();
@@ -67,8 +66,7 @@ async fn it_opens_edits_and_undoes_with_no_server_and_survives_its_own_crash() {
 
 #[tokio::test]
 async fn a_refused_token_keeps_the_unsaved_edits_for_a_new_one() {
-    let mut server = Server::start();
-    let team = server.create("yard", &["A"]).await;
+    let (mut server, team) = Server::with_level("yard", &["A"]).await;
     let (old, new) = (server.invite("Ana", Role::Editor).await, server.invite("Ana", Role::Editor).await);
     drop(old.level("yard").open_in(server.path("laptop")).await.unwrap());
     server.run(["tokens", "--revoke", "2"]).text();
@@ -90,8 +88,7 @@ async fn a_refused_token_keeps_the_unsaved_edits_for_a_new_one() {
 
 #[tokio::test]
 async fn a_replica_follows_many_edits_in_little_disk() {
-    let server = Server::start();
-    let remote = server.create("yard", &["A"]).await;
+    let (server, remote) = Server::with_level("yard", &["A"]).await;
     let session =
         server.invite("Ana", Role::Viewer).await.level("yard").open_in(server.path("laptop")).await.unwrap();
     assert!(session.edit(rename("A", "x")).is_err_and(|error| error.to_string().contains("may not edit")));
@@ -106,8 +103,7 @@ async fn a_replica_follows_many_edits_in_little_disk() {
 
 #[tokio::test]
 async fn an_unsaved_delete_spares_what_came_after_a_restore_under_a_revision_number_that_it_had_seen() {
-    let mut server = Server::start();
-    let team = server.create("yard", &["A", "B"]).await;
+    let (mut server, team) = Server::with_level("yard", &["A", "B"]).await;
     let remote = server.invite("Ana", Role::Editor).await.level("yard");
     server.run(["backup", "--data", "data", "copy"]).text();
     team.edit(&rename("B", "lost")).await.unwrap();
@@ -117,9 +113,7 @@ async fn an_unsaved_delete_spares_what_came_after_a_restore_under_a_revision_num
     session.edit(Edit::new("", [Command::delete(id("A"))])).unwrap();
     drop(session);
 
-    fs::remove_dir_all(server.path("data")).unwrap();
-    server.run(["restore", "copy", "--keep-tokens", "--data", "data"]).text();
-    server.restart();
+    server.restore("copy");
     apply(&team, [Command::add(Kind::Node).id(id("New")).set(field::PARENT, id("A"))]).await;
     remote.open_in(server.path("laptop")).await.unwrap().sync().await.unwrap();
     assert!(current(&team).await.is_live(id("New")));

@@ -22,8 +22,8 @@ async fn add_texture(remote: &Remote) {
 
 #[tokio::test]
 async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cannot_leak_into() {
-    let mut server = Server::start();
-    let (remote, ana) = (server.create("yard", &["crate"]).await, server.invite("ana", Role::Editor).await);
+    let (mut server, remote) = Server::with_level("yard", &["crate"]).await;
+    let ana = server.invite("ana", Role::Editor).await;
     add_texture(&remote).await;
     remote.tag("first", None).await.unwrap();
     let mut backup = server.command("-");
@@ -41,8 +41,7 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
     server.run(["check", "copy"]).text();
     server.run(["restore", "copy", "--data", "data"]).fails_with("not empty");
 
-    server.kill();
-    fs::remove_dir_all(server.path("data")).unwrap();
+    server.lose_data();
     assert_eq!(
         server.run(["restore", "copy", "--keep-tokens", "--data", "data", "--json"]).json()["levels"],
         1
@@ -63,14 +62,10 @@ async fn a_backup_taken_under_load_restores_to_one_moment_that_old_replicas_cann
 
 #[tokio::test]
 async fn an_old_replica_s_edit_that_is_still_on_its_way_when_it_is_closed_lands() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["crate"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["crate"]).await;
     let replica = YjsClient::join(&server.owner(), "yard").await.document;
     server.run_line("backup copy").text();
-    server.kill();
-    fs::remove_dir_all(server.path("data")).unwrap();
-    server.run_line("restore copy --keep-tokens").text();
-    server.restart();
+    server.restore("copy");
     let mut stock = YjsClient::connect(&server.owner(), "yard", replica).await;
     stock.receive().await.unwrap();
 
@@ -85,8 +80,8 @@ async fn an_old_replica_s_edit_that_is_still_on_its_way_when_it_is_closed_lands(
 
 #[tokio::test]
 async fn a_blob_of_the_first_release_is_checked_once_it_is_uploaded_again() {
-    let mut server = Server::start();
-    let (remote, bytes) = (server.create("yard", &[]).await, b"no image".to_vec());
+    let (mut server, remote) = Server::with_level("yard", &[]).await;
+    let bytes = b"no image".to_vec();
     let hash = upload(&remote, bytes.clone()).await;
     terminate(&mut server);
     let database = rusqlite::Connection::open(server.path("data/setdress.sqlite")).unwrap();
@@ -106,7 +101,7 @@ async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_re
     let server = Server::start();
     add_texture(&server.create("yard", &["crate"]).await).await;
     let hash = BlobHash::of(&image("brick")).to_string();
-    fs::write(server.path(&format!("data/blobs/{}/{hash}", &hash[..2])), "rot").unwrap();
+    server.write(&format!("data/blobs/{}/{hash}", &hash[..2]), "rot");
 
     let checked = server.run(["check", "data"]);
     checked.fails_with("damage was found");
@@ -120,16 +115,14 @@ async fn a_damaged_blob_is_named_by_check_and_by_backup_which_still_saves_the_re
 
 #[tokio::test]
 async fn a_backup_whose_database_is_cut_off_is_refused_with_the_file_named_once() {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     server.run_line("backup copy").text();
-    let (path, bytes) =
-        (server.path("copy/setdress.sqlite"), fs::read(server.path("copy/setdress.sqlite")).unwrap());
+    let (path, bytes) = (server.path("copy/setdress.sqlite"), server.read("copy/setdress.sqlite"));
     fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
     for line in ["check copy", "restore copy --data new"] {
         let refusal = server.run_line(line);
         refusal.fails_with("setdress.sqlite is cut off or corrupt");
-        assert_eq!(String::from_utf8_lossy(&refusal.0.stderr).matches("malformed").count(), 1);
+        assert_eq!(refusal.messages().matches("malformed").count(), 1);
     }
 }
 
@@ -149,8 +142,7 @@ async fn a_data_folder_has_one_server_and_a_later_format_is_left_alone() {
 async fn a_data_folder_of_every_stored_format_opens_and_reads_as_it_did() {
     for folder in (1..=setdress_store::FORMAT).map(|format| fixture(&format!("format-{format}"))) {
         let mut server = Server::start();
-        server.kill();
-        fs::remove_dir_all(server.path("data")).unwrap();
+        server.lose_data();
         copy_folder(&folder, &server.path("data"));
         server.restart();
 

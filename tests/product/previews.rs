@@ -11,7 +11,8 @@ use setdress_sdk::{
 };
 
 use crate::harness::{
-    CommandOutput, Process, RunToEnd, Server, TIMEOUT, apply, eventually, id, object, setdress, upload,
+    CommandOutput, Process, RunToEnd, Server, TIMEOUT, apply, current, eventually, id, object, setdress,
+    upload,
 };
 
 const RED: [u8; 3] = [255, 0, 0];
@@ -94,12 +95,12 @@ async fn a_requests_picture_and_cost_are_those_of_what_would_land() {
     server.run_line(r#"edit yard update --set budget={"triangles":7}"#).text();
 
     let choices = "yard 1 --take 1 --leave-out Slip";
-    let cost = server.run_line(&format!("request cost {choices} --json")).json();
+    let cost = server.json(&format!("request cost {choices}"));
     assert_eq!([&cost["before"]["triangles"], &cost["after"]["triangles"]], [6, 7]);
     server.run_line("request cost yard 1").fails_with("triangles is 9, and the budget is 7");
     let sides = |line: &str| {
         server.run_line(&format!("{line} --size 120x60 -o out.png")).text();
-        let (size, row) = read_png(&fs::read(server.path("out.png")).unwrap());
+        let (size, row) = read_png(&server.read("out.png"));
         assert_eq!(size, (240, 60));
         [row[..120].to_vec(), row[120..].to_vec()]
     };
@@ -116,18 +117,18 @@ async fn a_requests_picture_and_cost_are_those_of_what_would_land() {
     let refusal = yard.run(None, &serde_json::from_value(task).unwrap()).await.unwrap_err();
     assert!(refusal.to_string().contains("request's own path"), "{refusal}");
 
-    let shown = server.run_line(&format!("request show {choices} --json")).json();
+    let shown = server.json(&format!("request show {choices}"));
     server
         .run_line(&format!("request approve {choices} --outcome {}", shown["outcome"].as_str().unwrap()))
         .text();
     server.run_line("request merge yard 1").text();
-    assert_eq!(server.run_line("request cost yard 1 --json").json(), cost);
-    let merged = server.run_line("cost yard --since 3 --json").json();
+    assert_eq!(server.json("request cost yard 1"), cost);
+    let merged = server.json("cost yard --since 3");
     assert_eq!(merged["total"], cost["after"]);
 
     // In a range, the result is its end without what is to be taken back.
     server.run_line("request new yard Day --since 1").text();
-    let cost = server.run_line("request cost yard 2 --leave-out Sign --json").json();
+    let cost = server.json("request cost yard 2 --leave-out Sign");
     assert_eq!([&cost["before"]["triangles"], &cost["after"]["triangles"]], [4, 5]);
     assert_eq!(setdress_cook::Profile::ALL.map(|it| it.name), setdress_sdk::api::PROFILES);
 }
@@ -155,14 +156,14 @@ async fn a_preview_shows_each_revision_the_same_from_the_worker_a_file_or_no_wor
         assert_eq!((&report["objects"], &report["revision"]), (&json!(2), &json!(2)));
         assert!(report["pipeline_binds"].as_u64() > Some(0) && report["adapter"].as_str() > Some(""));
         assert_eq!(tile_colors(&server.path("out.png")), [BLUE, RED]);
-        pictures.push(fs::read(server.path("out.png")).unwrap());
+        pictures.push(server.read("out.png"));
 
         let unbatched = preview(&server, &["--json", "--batching", "off"]).json();
         assert!(unbatched["draw_calls"].as_u64() > report["draw_calls"].as_u64());
-        pictures.push(fs::read(server.path("out.png")).unwrap());
+        pictures.push(server.read("out.png"));
         server.run(["export", "yard", "-o", "yard.glb"]).text();
         setdress(server.home.path()).args(["preview", "yard.glb", "-o", "file.png"]).args(VIEW).run().text();
-        pictures.push(fs::read(server.path("file.png")).unwrap());
+        pictures.push(server.read("file.png"));
 
         preview(&server, &["--at", "1"]).text();
         assert_eq!(tile_colors(&server.path("out.png")), [RED, RED]);
@@ -259,14 +260,13 @@ async fn a_reviewer_can_compare_film_bisect_pick_and_cost() {
     let run = |arguments: &[&str]| server.run([arguments, &VIEW[..], &["--json"]].concat()).json();
 
     assert_eq!(preview(&server, &["--against", "4", "--json"]).json()["changed"], 1);
-    assert_eq!(read_png(&fs::read(server.path("out.png")).unwrap()).0, (240, 60));
+    assert_eq!(read_png(&server.read("out.png")).0, (240, 60));
     let film = run(&["replay", "yard", "-o", "film.png", "--from", "5", "--to", "3"]);
     assert_eq!(
         film["captions"],
         json!(["5 · owner: Paint Right", "4 · owner: Paint Left", "3 · owner: Paint Right"])
     );
-    let animation =
-        png::Decoder::new(Cursor::new(fs::read(server.path("film.png")).unwrap())).read_info().unwrap();
+    let animation = png::Decoder::new(Cursor::new(server.read("film.png"))).read_info().unwrap();
     assert_eq!(animation.info().animation_control.unwrap().num_frames, 3);
     assert_eq!(run(&["bisect", "yard", "--region", "20,20,20x20"])["revision"], 4);
     assert_eq!(run(&["pick", "yard", "90,30"])[0]["name"], "Right");
@@ -309,10 +309,10 @@ async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
     let ran =
         without_adapter(&mut server.command(&server.token)).args(["preview", "yard", "-o", "out.png"]).run();
     ran.fails_with("no graphics adapter");
-    assert_eq!(String::from_utf8_lossy(&ran.0.stderr).lines().count(), 1);
+    assert_eq!(ran.messages().lines().count(), 1);
 
     let pack = remote.run(None, &Task::Pack { profile: "web".into(), base: None }).await.unwrap().1;
-    fs::write(server.path("yard.pack"), pack.bytes).unwrap();
+    server.write("yard.pack", pack.bytes);
     server.run(["verify", "yard.pack"]).text();
     // A machine that has an adapter draws by itself.
     preview(&server, &[]).text();
@@ -323,7 +323,7 @@ async fn with_no_adapter_pictures_fail_clearly_and_editing_and_cooking_work() {
 async fn look_at_takes_a_part_of_an_instance_and_refuses_by_name() {
     let server = Server::start();
     let remote = tiles(&server).await;
-    let level = remote.level_at(None).await.unwrap().1;
+    let level = current(&remote).await;
     let mesh = level.of_kind(Kind::Mesh)[0].0;
     let node = |name: &str, x: i32| {
         Change::add(Kind::Node).set(field::NAME, name).set(field::TRANSLATION, [x, 0, 0])
@@ -336,7 +336,7 @@ async fn look_at_takes_a_part_of_an_instance_and_refuses_by_name() {
         node("Sofa2", 900).set(field::PREFAB, id("suite")),
         Change::add(Kind::Scatter).set(field::NAME, "Pines"),
     ];
-    remote.edit(&Edit::new("", commands)).await.unwrap();
+    apply(&remote, commands).await;
     server.run_line("export yard -o yard.json").text();
     let pick =
         |name: &str| server.run_line(&format!("pick yard.json 32,32 --size 64x64 --look-at {name} --json"));

@@ -22,7 +22,7 @@ fn files_with(server: &Server, folder: &str, bytes: &[u8]) -> Vec<PathBuf> {
 }
 
 fn purge_everywhere(server: &Server, what: &str) -> String {
-    let preview = server.run_line(&format!("purge {what} --json")).json();
+    let preview = server.json(&format!("purge {what}"));
     server.run_line(&format!("purge {what} --yes --scope {}", preview["scope"].as_str().unwrap())).text()
 }
 
@@ -37,7 +37,7 @@ async fn licensed(server: &Server, name: &str) -> Remote {
 
 /// Every revision exports and cooks, with none of `secret` in the export.
 fn assert_history_is_whole(server: &Server, level: &str, secret: &[u8]) {
-    let newest = server.run_line(&format!("show {level} --json")).json()["revision"].as_u64().unwrap();
+    let newest = server.json(&format!("show {level}"))["revision"].as_u64().unwrap();
     fs::create_dir(server.path("out")).unwrap();
     for at in 1..=newest {
         server.run_line(&format!("export {level} --at {at} -o out/{at}.glb")).text();
@@ -140,8 +140,8 @@ async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
     copy_folder(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders/.").as_ref(), server.home.path());
     let water = fs::read_to_string(server.path("water.wesl")).unwrap();
     let import = |name: &str, source: &str| {
-        fs::write(server.path(name), source).unwrap();
-        server.run_line(&format!("import {name} --level yard --json")).json()["shader"].clone()
+        server.write(name, source);
+        server.json(&format!("import {name} --level yard"))["shader"].clone()
     };
     let shader = import("water.wesl", &format!("{water}// SECRET one"));
     set(&server, "Paint", json!({ "shader": shader, "values": { "ripple_size": 2 } })).json();
@@ -180,8 +180,7 @@ async fn a_shader_goes_from_the_journal_and_its_materials_still_cook() {
 #[tokio::test]
 async fn a_level_of_the_first_release_stays_whole_as_each_kind_of_data_goes() {
     let mut server = Server::start();
-    server.kill();
-    fs::remove_dir_all(server.path("data")).unwrap();
+    server.lose_data();
     copy_folder(&fixture("release-0.1/data"), &server.path("data"));
     server.restart();
     let remote = server.owner().level("yard");
@@ -209,7 +208,7 @@ async fn a_level_of_the_first_release_stays_whole_as_each_kind_of_data_goes() {
 async fn an_unrelated_level_keeps_the_data_unless_a_preview_that_names_it_is_agreed_to() {
     let server = Server::start();
     licensed(&server, "yard").await.branch("night", None).await.unwrap();
-    let earlier = server.run_line("purge yard Logo --json").json();
+    let earlier = server.json("purge yard Logo");
     let (other, hash) = (licensed(&server, "other").await, BlobHash::of(&image("LICENSED")));
     let before = current(&other).await;
     let stale = format!("purge yard Logo --yes --scope {}", earlier["scope"].as_str().unwrap());
@@ -242,9 +241,9 @@ async fn an_interrupted_purge_is_finished_by_a_retry_or_by_the_next_start() {
     licensed(&server, "yard").await;
     let interrupt = |server: &Server, asset: &str, secret: &str| {
         fs::create_dir_all(server.path("data/cooked")).unwrap();
-        fs::write(server.path(&format!("data/cooked/{}", id(asset))), secret).unwrap();
+        server.write(&format!("data/cooked/{}", id(asset)), secret);
         // A file in the place of the cache's folder cannot be emptied.
-        fs::write(server.path("data/cache"), "").unwrap();
+        server.write("data/cache", "");
         server.run_line(&format!("purge yard {asset} --yes")).fails_with("cache");
         fs::remove_file(server.path("data/cache")).unwrap();
         assert!(!files_with(server, "data", secret.as_bytes()).is_empty());

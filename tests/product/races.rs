@@ -10,7 +10,7 @@ use setdress_sdk::{
 
 use crate::{
     clients::{ManualClient, YWebsocket},
-    harness::{Server, id},
+    harness::{Server, apply, current, id},
 };
 
 const CLIENT_IDS: [u64; 2] = [1, u32::MAX as u64];
@@ -232,7 +232,7 @@ async fn each_stock(tabs: u64, test: impl AsyncFn(&mut YWebsocket, &Remote)) {
         stock.sync();
         test(&mut stock, &remote).await;
         stock.sync();
-        assert_eq!(remote.level_at(None).await.unwrap().1.diff(&stock.level()), []);
+        assert_eq!(current(&remote).await.diff(&stock.level()), []);
     }
 }
 
@@ -289,7 +289,7 @@ async fn two_tabs_of_one_browser_are_never_held() {
         }
         stock.sync();
         assert_eq!(
-            (remote.level_at(None).await.unwrap().1.name(id("A")), remote.conflicts().await.unwrap()),
+            (current(remote).await.name(id("A")), remote.conflicts().await.unwrap()),
             ("false 5", vec![])
         );
         stock.tab = 0;
@@ -305,7 +305,7 @@ async fn a_field_has_the_same_form_in_yjs_as_in_level_json() {
             .set(field::TRANSLATION, [0.1, 0.8, 2.0])
             .set(field::PARENT, id("B"))
             .set(field::EXTRAS, exact);
-        remote.edit(&Edit::new("", [edit])).await.unwrap();
+        apply(remote, [edit]).await;
         stock.set(id("B"), json!({ "extras": { "team": "red" } }));
         stock.set(id("B"), json!({ "extras": { "team": "blue" } }));
         stock.sync();

@@ -1,7 +1,5 @@
 //! What release 0.1.0 stored still opens whole. `tests/fixtures/README.md` says what is in each file.
 
-use std::fs;
-
 use serde_json::{Value, json};
 use setdress_model::Id;
 use setdress_sdk::{
@@ -14,8 +12,7 @@ use crate::harness::{RunToEnd, Server, copy_folder, current, fixture, id, setdre
 /// A server on the fixtures' `data`, or on their restored `backup`. A copy of them all is in `old`.
 fn serve(source: &str) -> Server {
     let mut server = Server::start();
-    server.kill();
-    fs::remove_dir_all(server.path("data")).unwrap();
+    server.lose_data();
     copy_folder(&fixture("release-0.1"), &server.path("old"));
     if source == "backup" {
         server.run(["restore", "old/backup", "--keep-tokens", "--data", "data"]).text();
@@ -26,12 +23,8 @@ fn serve(source: &str) -> Server {
     server
 }
 
-fn run(server: &Server, line: &str) -> Value {
-    server.run_line(&format!("{line} --json")).json()
-}
-
 fn read_json(server: &Server, name: &str) -> Value {
-    serde_json::from_slice(&fs::read(server.path(name)).unwrap()).unwrap()
+    serde_json::from_slice(&server.read(name)).unwrap()
 }
 
 fn ana(server: &Server) -> Client {
@@ -45,13 +38,13 @@ async fn a_data_folder_and_a_backup_keep_their_history_review_branches_and_plugi
         server.assert_shows(&fixture("release-0.1/expected.json"));
         server.run(["check", "data"]).text();
         assert_eq!(ana(&server).level("yard").notices().await.unwrap()[0].revision, 13);
-        assert_eq!(run(&server, "plugin run yard greet hello")["message"], "Hello");
-        assert_eq!(run(&server, "redo yard")["label"], "Redo Change Crate");
+        assert_eq!(server.json("plugin run yard greet hello")["message"], "Hello");
+        assert_eq!(server.json("redo yard")["label"], "Redo Change Crate");
         // With the merge base lost, the branch's move of the crate would be held again.
-        assert_eq!(run(&server, "merge yard night")["answer"]["held"], json!([]));
-        assert_eq!(run(&server, "show yard --object Flag")["visible"], false);
-        run(&server, "conflicts yard --apply all");
-        assert_eq!(run(&server, "show yard --object Crate")["translation"], json!([9, 0, 0]));
+        assert_eq!(server.json("merge yard night")["answer"]["held"], json!([]));
+        assert_eq!(server.json("show yard --object Flag")["visible"], false);
+        server.json("conflicts yard --apply all");
+        assert_eq!(server.json("show yard --object Crate")["translation"], json!([9, 0, 0]));
     }
 }
 
@@ -59,15 +52,15 @@ async fn a_data_folder_and_a_backup_keep_their_history_review_branches_and_plugi
 fn a_stamped_export_and_an_imported_file_each_merge_from_their_own_base() {
     let server = serve("data");
     for (file, old, new) in [("old/stamped.glb", "Lamp", "Bulb"), ("old/source/yard.glb", "Pole", "Mast")] {
-        let mut bytes = fs::read(server.path(file)).unwrap();
+        let mut bytes = server.read(file);
         let start = memchr::memmem::find(&bytes, old.as_bytes()).unwrap();
         bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
-        fs::write(server.path(file), bytes).unwrap();
-        let expected = run(&server, "show yard")["objects"].to_string().replace(old, new);
+        server.write(file, bytes);
+        let expected = server.json("show yard")["objects"].to_string().replace(old, new);
 
-        run(&server, &format!("import {file} --level yard"));
-        assert_eq!(run(&server, "show yard")["objects"].to_string(), expected);
-        assert_eq!(run(&server, "conflicts yard").as_array().unwrap().len(), 1, "only the branch's");
+        server.json(&format!("import {file} --level yard"));
+        assert_eq!(server.json("show yard")["objects"].to_string(), expected);
+        assert_eq!(server.json("conflicts yard").as_array().unwrap().len(), 1, "only the branch's");
     }
 }
 
@@ -75,11 +68,11 @@ fn a_stamped_export_and_an_imported_file_each_merge_from_their_own_base() {
 fn level_json_comes_in_whole_and_each_blob_form_is_read() {
     let server = Server::start();
     copy_folder(&fixture("release-0.1"), &server.path("old"));
-    run(&server, "import old/yard.json --level yard");
-    assert_eq!(run(&server, "show yard")["objects"], read_json(&server, "old/yard.json")["objects"]);
+    server.json("import old/yard.json --level yard");
+    assert_eq!(server.json("show yard")["objects"], read_json(&server, "old/yard.json")["objects"]);
 
-    run(&server, "export yard -o yard.gltf");
-    let (gltf, binary) = (read_json(&server, "yard.gltf"), fs::read(server.path("yard.bin")).unwrap());
+    server.json("export yard -o yard.gltf");
+    let (gltf, binary) = (read_json(&server, "yard.gltf"), server.read("yard.bin"));
     let floats = |pointer: &str| -> Vec<f32> {
         let number = |value: &Value| value.as_u64().unwrap_or(0) as usize;
         let accessor = &gltf["accessors"][number(gltf.pointer(pointer).unwrap())];
@@ -100,26 +93,26 @@ fn level_json_comes_in_whole_and_each_blob_form_is_read() {
 fn a_pack_and_its_patch_mount_and_take_a_new_patch() {
     let server = serve("data");
     server.run(["verify", "--approved", "yard", "old/base.pack"]).text();
-    let verified = run(&server, "verify old/base.pack old/patch.pack");
+    let verified = server.json("verify old/base.pack old/patch.pack");
     assert_eq!(verified["content"], "cb7677e7-1ce5-4565-b6f8-7c7e50b16407");
-    run(&server, "edit yard delete Crate");
-    run(&server, "cook yard --base old/base.pack --base old/patch.pack -o new.pack");
-    let whole = run(&server, "cook yard --profile web -o whole.pack");
-    assert_eq!(run(&server, "verify old/base.pack old/patch.pack new.pack")["content"], whole["content"]);
+    server.json("edit yard delete Crate");
+    server.json("cook yard --base old/base.pack --base old/patch.pack -o new.pack");
+    let whole = server.json("cook yard --profile web -o whole.pack");
+    assert_eq!(server.json("verify old/base.pack old/patch.pack new.pack")["content"], whole["content"]);
 }
 
 #[test]
 fn a_plugin_manifest_installs_and_a_saved_login_signs_in() {
     let server = serve("data");
-    let offered = run(&server, "plugin list yard");
-    run(&server, "plugin remove greet");
-    run(&server, "plugin install old/plugin");
-    assert_eq!(run(&server, "plugin list yard"), offered);
+    let offered = server.json("plugin list yard");
+    server.json("plugin remove greet");
+    server.json("plugin install old/plugin");
+    assert_eq!(server.json("plugin list yard"), offered);
 
     let logins = read_json(&server, "old/logins.json");
     let moved = logins.to_string().replace(logins["current"].as_str().unwrap(), &server.url);
-    fs::create_dir_all(server.path(".config/setdress")).unwrap();
-    fs::write(server.path(".config/setdress/logins.json"), moved).unwrap();
+
+    server.write(".config/setdress/logins.json", moved);
     let undone = setdress(server.home.path()).args(["undo", "yard", "--json"]).run();
     assert_eq!(undone.json()["label"], "Undo Paint the pole");
 }

@@ -45,8 +45,7 @@ fn step(action: RequestAction) -> NewRequestStep {
 
 #[tokio::test]
 async fn a_merge_takes_only_what_its_preview_showed() {
-    let server = Server::start();
-    let main = server.create("yard", &["A", "B", "C"]).await;
+    let (server, main) = Server::with_level("yard", &["A", "B", "C"]).await;
     server.run_line("branch yard night").text();
     let night = server.invite("Ana", Role::Editor).await.level("night");
     apply(&night, [moved("A", 1)]).await;
@@ -72,14 +71,13 @@ async fn a_merge_takes_only_what_its_preview_showed() {
 
 #[tokio::test]
 async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
-    let server = Server::start();
-    let main = server.create("yard", &["A", "B", "C", "D", "E"]).await;
+    let (server, main) = Server::with_level("yard", &["A", "B", "C", "D", "E"]).await;
     server.run_line("branch yard night").text();
     let (ana, lea) = (server.invite("Ana", Role::Editor).await, server.invite("Lea", Role::Reviewer).await);
     let night = ana.level("night");
     apply(&night, [moved("A", 1), moved("B", 2), moved("C", 300), Command::delete(id("D"))]).await;
     apply(&main, [moved("A", 10), moved("B", 20)]).await;
-    let run = |who: &Client, line: &str| server.run_as(who, line.split(' '));
+    let run = |who: &Client, line: &str| server.run_line_as(who, line);
     run(&ana, "request new yard Night --branch night --reviewer Bo").fails_with("these can: Lea, owner");
     run(&ana, "request new yard Night --branch night --reviewer Lea").text();
     assert!(run(&lea, "inbox").text().contains("Ana asked for review in request 1: Night"));
@@ -145,8 +143,7 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
 
 #[tokio::test]
 async fn leaving_out_one_piece_of_a_group_or_a_prefab_harms_nothing_else() {
-    let server = Server::start();
-    let main = server.create("yard", &["A", "B", "C"]).await;
+    let (server, main) = Server::with_level("yard", &["A", "B", "C"]).await;
     apply(&main, [moved("A", 1), moved("B", 5), moved("C", 9)]).await;
     let before = current(&main).await;
     for (number, op) in [(1, Op::Group), (2, Op::MakePrefab), (3, Op::MakePrefab)] {
@@ -168,8 +165,7 @@ async fn leaving_out_one_piece_of_a_group_or_a_prefab_harms_nothing_else() {
 
 #[tokio::test]
 async fn a_day_of_edits_is_summed_up_by_author_and_area_and_parts_can_be_taken_back() {
-    let server = Server::start();
-    let main = server.create("yard", &["A"]).await;
+    let (server, main) = Server::with_level("yard", &["A"]).await;
     for (number, name) in ["Ana", "Bo", "Cy"].into_iter().enumerate() {
         let place = |step: usize| [500.0 * number as f32 + (step % 10) as f32, 0.0, (step / 10) as f32];
         let add = |step| Command::add(Kind::Node).set(field::NAME, name).set(field::TRANSLATION, place(step));
@@ -209,8 +205,7 @@ async fn a_day_of_edits_is_summed_up_by_author_and_area_and_parts_can_be_taken_b
 #[tokio::test]
 async fn a_crowd_of_changes_is_cut_evenly_whatever_strays_there_are_and_what_needs_a_left_out_asset_is_named()
 {
-    let server = Server::start();
-    let main = server.create("yard", &["A"]).await;
+    let (server, main) = Server::with_level("yard", &["A"]).await;
     main.branch("night", None).await.unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     let node = |index: i32| {
@@ -231,8 +226,7 @@ async fn a_crowd_of_changes_is_cut_evenly_whatever_strays_there_are_and_what_nee
 
 #[tokio::test]
 async fn an_approval_is_listed_as_outdated_whenever_its_merge_would_be_refused() {
-    let server = Server::start();
-    let main = server.create("yard", &["A", "B", "C"]).await;
+    let (server, main) = Server::with_level("yard", &["A", "B", "C"]).await;
     for (name, node) in [("one", "A"), ("two", "B")] {
         main.branch(name, None).await.unwrap();
         apply(&server.owner().level(name), [moved(node, 1)]).await;
@@ -258,8 +252,7 @@ async fn an_approval_is_listed_as_outdated_whenever_its_merge_would_be_refused()
 
 #[tokio::test]
 async fn a_busy_day_reads_as_jobs_with_its_mistakes_first_and_its_artists_are_told_and_credited() {
-    let server = Server::start();
-    let main = server.create("yard", &["Bridge", "Rock", "Well"]).await;
+    let (server, main) = Server::with_level("yard", &["Bridge", "Rock", "Well"]).await;
     let node = |name: String, [x, z]: [i32; 2]| {
         let node = Command::add(Kind::Node).id(id(&name)).set(field::NAME, name);
         node.set(field::TRANSLATION, [x, 0, z]).set(field::SHAPE, "box")
@@ -315,7 +308,7 @@ Area 7, Small adjustments all over:
     let review = approve(&main, 1, updated.choices).await;
     let news = Vec::from_iter(review.update.unwrap().groups.into_iter().map(|it| it.text));
     assert_eq!(news, ["moved Rock down by 59 m", "scaled Well by 4 times"]);
-    assert_eq!(server.run_line("inbox --json").json(), json!([]));
+    assert_eq!(server.json("inbox"), json!([]));
 
     let path = format!("/api/live?format=msgpack&level=yard&token={}", ana.token());
     let mut anas = Socket::open(&server.url, &path).await;
@@ -347,8 +340,7 @@ Area 7, Small adjustments all over:
 
 #[tokio::test]
 async fn first_lights_and_mistakes_that_no_picture_shows_stand_out() {
-    let server = Server::start();
-    let main = server.create("yard", &["Fort", "Gate", "Spawn"]).await;
+    let (server, main) = Server::with_level("yard", &["Fort", "Gate", "Spawn"]).await;
     apply(&main, [Command::update(id("Gate")).set(field::COLLIDER, "box")]).await;
     main.branch("day", None).await.unwrap();
     let lamp = |index: i32| {

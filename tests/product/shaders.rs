@@ -1,16 +1,13 @@
 //! A technical artist's shaders, from the file to the library.
 
-use std::{
-    fs,
-    process::{Command, Stdio},
-};
+use std::{fs, process::Command};
 
 use serde_json::json;
 use setdress_model::{Command as Change, Edit, Id, Kind, field};
 
 use crate::{
     cooking::{set, yard},
-    harness::{Process, RunToEnd, Server, eventually, id},
+    harness::{RunToEnd, Server, eventually, id},
 };
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shaders");
@@ -22,7 +19,7 @@ async fn pond(server: &Server) -> String {
     for name in ["water.wesl", "wind.wesl", "toon.wesl", "lib/noise.wesl"] {
         fs::copy(format!("{EXAMPLES}/{name}"), server.path(name)).unwrap();
     }
-    let imported = server.run_line("import water.wesl --level yard --json").json();
+    let imported = server.json("import water.wesl --level yard");
     assert_eq!(imported["modules"], json!(["lib/noise"]));
     set(server, "Paint", json!({ "shader": imported["shader"], "keywords": { "CRESTS": true } })).json();
     fs::read_to_string(server.path("water.wesl")).unwrap()
@@ -48,11 +45,11 @@ async fn a_broken_shader_names_its_line_and_revision_stays_out_of_previews_and_c
     let server = Server::start_with(&[]);
     let water = pond(&server).await;
     server.run_line("preview yard -o good.png --size 64x64").text();
-    assert_eq!(server.run_line("import water.wesl --level yard --json").json()["changed"], false);
+    assert_eq!(server.json("import water.wesl --level yard")["changed"], false);
 
     // As an editor on Windows saves it.
     let broken = water.replace("out.roughness = material.roughness", "out.roughness = material.rouhgness");
-    fs::write(server.path("water.wesl"), format!("\u{feff}{}", broken.replace('\n', "\r\n"))).unwrap();
+    server.write("water.wesl", format!("\u{feff}{}", broken.replace('\n', "\r\n")));
     let place =
         format!("water.wesl:{}: ", 1 + broken.lines().position(|line| line.contains("rouhgness")).unwrap());
     server.run_line("shader check water.wesl").fails_with("1 shader failed");
@@ -62,14 +59,14 @@ async fn a_broken_shader_names_its_line_and_revision_stays_out_of_previews_and_c
         .run_line("cook yard -o yard.pack")
         .fails_with(&format!("revision 4: cannot cook material \"Paint\" ({}): {place}", id("Paint")));
 
-    let preview = server.run_line("preview yard -o still.png --size 64x64 --json").json();
+    let preview = server.json("preview yard -o still.png --size 64x64");
     assert!(preview["warnings"][0].as_str().unwrap().contains(&format!("revision 4: {place}")), "{preview}");
-    assert!(fs::read(server.path("good.png")).unwrap() == fs::read(server.path("still.png")).unwrap());
+    assert!(server.read("good.png") == server.read("still.png"));
     server.run_line("undo yard").text();
     server.run_line("cook yard -o yard.pack").text();
 
     for since in [1, 4] {
-        let cost = server.run_line(&format!("cost yard --since {since} --json")).json();
+        let cost = server.json(&format!("cost yard --since {since}"));
         assert_eq!((&cost["broken"], &cost["revision"]), (&json!([4]), &json!(5)));
     }
     server.run_line("cost yard --at 4").fails_with(&place);
@@ -81,7 +78,7 @@ async fn importing_a_shader_never_replaces_a_colleagues_change_that_the_file_lac
     let water = pond(&server).await;
     let (owner, ana) = (server.owner(), server.invite("ana", setdress_sdk::api::Role::Editor).await);
     let import = |client, additions: &str, options: &[&str]| {
-        fs::write(server.path("water.wesl"), format!("{water}{additions}")).unwrap();
+        server.write("water.wesl", format!("{water}{additions}"));
         server.run_as(client, ["import", "water.wesl", "--level", "yard", "--json"].iter().chain(options))
     };
     let additions = async || {
@@ -98,7 +95,7 @@ async fn importing_a_shader_never_replaces_a_colleagues_change_that_the_file_lac
 
     import(&owner, "// Foam\n// Tide\n", &[]).json();
     assert_eq!(additions().await, "// Foam\n// Tide\n");
-    let head = server.run_line("log yard --json").json()[0]["revision"].to_string();
+    let head = server.json("log yard")[0]["revision"].to_string();
     import(&ana, "// Spray\n", &[]).fails_with(&format!("--base {head}"));
     import(&ana, "// Spray\n", &["--base", &head]).json();
     assert_eq!(additions().await, "// Spray\n");
@@ -108,18 +105,17 @@ async fn importing_a_shader_never_replaces_a_colleagues_change_that_the_file_lac
 async fn check_lists_stale_keywords_removes_them_and_says_why_a_shader_cannot_batch() {
     let server = Server::start();
     let water = pond(&server).await;
-    fs::write(server.path("water.wesl"), water.replace("CRESTS", "WHITECAPS")).unwrap();
+    server.write("water.wesl", water.replace("CRESTS", "WHITECAPS"));
     server.run_line("import water.wesl --level yard").text();
 
     let stale =
         json!([{ "material": id("Paint"), "name": "Paint", "field": "keywords.CRESTS", "removed": false }]);
-    let verdict = server.run_line("shader check yard water --json").json();
+    let verdict = server.json("shader check yard water");
     assert_eq!((&verdict[0]["batches"], &verdict[0]["stale"]), (&json!(true), &stale));
     assert!(server.run_line("shader check yard --remove-stale").text().contains("(removed)"));
-    assert_eq!(server.run_line("shader check yard --json").json()[0]["stale"], json!([]));
+    assert_eq!(server.json("shader check yard")[0]["stale"], json!([]));
 
-    fs::write(server.path("clock.wesl"), format!("{water}@group(3) @binding(0) var<uniform> time: f32;"))
-        .unwrap();
+    server.write("clock.wesl", format!("{water}@group(3) @binding(0) var<uniform> time: f32;"));
     let said = String::from_utf8(server.run_line("shader check clock.wesl").0.stdout).unwrap();
     assert!(said.contains("cannot batch: `time` is outside the material block"), "{said}");
     server.run_line("import clock.wesl --level yard").fails_with("cannot batch");
@@ -129,14 +125,12 @@ async fn check_lists_stale_keywords_removes_them_and_says_why_a_shader_cannot_ba
 async fn watching_follows_a_module_through_an_error_and_a_restart() {
     let mut server = Server::start();
     pond(&server).await;
-    let mut watch = server.command(&server.token);
-    watch.args(["import", "water.wesl", "--level", "yard", "--watch"]);
-    watch.stdout(Stdio::null()).stderr(Stdio::null());
-    let (_watch, remote) = (Process(watch.spawn().unwrap()), server.owner().level("yard"));
+    let _watcher = server.spawn("import water.wesl --level yard --watch");
+    let remote = server.owner().level("yard");
     let noise = fs::read_to_string(server.path("lib/noise.wesl")).unwrap();
     for text in [noise.replace("65535.0", "oops"), noise.replace("65535.0", "65536.0")] {
         server.kill();
-        fs::write(server.path("lib/noise.wesl"), &text).unwrap();
+        server.write("lib/noise.wesl", &text);
         server.restart();
         eventually("the module is imported", async || {
             let Ok((_, level)) = remote.level_at(None).await else { return false };

@@ -2,19 +2,15 @@
 
 use setdress_model::{Command, Edit, Kind, field};
 use setdress_sdk::{
-    Client, Status,
+    Status,
     api::{AuditQuery, Code, Grant, OverviewQuery, Role, Time},
 };
 
 use crate::{
-    harness::{Server, apply, current, eventually, fixture, id, image, upload},
+    harness::{Server, apply, current, eventually, fixture, id, image, limited_to, upload},
     socket::{Socket, YjsClient, place},
     together::rename,
 };
-
-async fn limited_to(server: &Server, name: &str, role: Role, level: &str) -> Client {
-    server.grant(Grant { levels: Some(vec![level.to_owned()]), ..Grant::new(name, role) }).await
-}
 
 fn names(server: &Server, line: &str) -> Vec<String> {
     let levels = server.run_line(line).json();
@@ -23,12 +19,11 @@ fn names(server: &Server, line: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_renamed_level_keeps_its_clients_and_a_new_one_of_its_old_name_inherits_nothing() {
-    let server = Server::start();
-    let old = server.create("yard", &["A", "B", "C"]).await;
+    let (server, old) = Server::with_level("yard", &["A", "B", "C"]).await;
     let hash = upload(&old, image("bark")).await;
     server.run_line("tag yard alpha").text();
     server.run_line("export yard -o stamped.glb").text();
-    let ana = limited_to(&server, "Ana", Role::Editor, "yard").await;
+    let ana = server.grant(limited_to(&["yard"], "Ana", Role::Editor)).await;
     let (online, away) = (ana.level("yard").open().await.unwrap(), server.path("laptop"));
     drop(server.owner().level("yard").open_in(&away).await.unwrap());
     let mut stock = YjsClient::join(&ana, "yard").await;
@@ -68,8 +63,7 @@ async fn a_renamed_level_keeps_its_clients_and_a_new_one_of_its_old_name_inherit
 
 #[tokio::test]
 async fn an_archived_level_is_only_read_and_takes_its_waiting_edits_once_it_is_restored() {
-    let mut server = Server::start();
-    let yard = server.create("yard", &["A"]).await;
+    let (mut server, yard) = Server::with_level("yard", &["A"]).await;
     let laptop = server.path("laptop");
     drop(yard.open_in(&laptop).await.unwrap());
     server.run_line("archive yard").text();
@@ -99,8 +93,7 @@ async fn an_archived_level_is_only_read_and_takes_its_waiting_edits_once_it_is_r
 
 #[tokio::test]
 async fn a_protected_level_takes_no_edit_from_anyone_and_can_still_be_reviewed_and_branched() {
-    let server = Server::start();
-    let yard = server.create("yard", &["A"]).await;
+    let (server, yard) = Server::with_level("yard", &["A"]).await;
     let ana = server.invite("Ana", Role::Editor).await;
     ana.level("yard").edit(&rename("A", "B")).await.unwrap();
     server.run_as(&ana, ["lock", "yard", "B"]).text();
@@ -116,7 +109,7 @@ async fn a_protected_level_takes_no_edit_from_anyone_and_can_still_be_reviewed_a
         "comment yard Hi",
         "merge yard night --dry-run",
     ] {
-        server.run_as(&ana, line.split(' ')).text();
+        server.run_line_as(&ana, line).text();
     }
     for line in [
         "edit yard delete B",
@@ -141,12 +134,11 @@ async fn a_protected_level_takes_no_edit_from_anyone_and_can_still_be_reviewed_a
 
 #[tokio::test]
 async fn deleting_takes_an_owner_two_steps_and_leaves_branches_whole() {
-    let server = Server::start();
-    let yard = server.create("yard", &["A"]).await;
+    let (server, yard) = Server::with_level("yard", &["A"]).await;
     let hash = upload(&yard, image("bark")).await;
     apply(&yard, [Command::add(Kind::Texture).set(field::IMAGE, hash)]).await;
-    let ana = limited_to(&server, "Ana", Role::Editor, "yard").await;
-    let lead = limited_to(&server, "Lead", Role::Reviewer, "yard").await;
+    let ana = server.grant(limited_to(&["yard"], "Ana", Role::Editor)).await;
+    let lead = server.grant(limited_to(&["yard"], "Lead", Role::Reviewer)).await;
     ana.level("yard").branch("night", None).await.unwrap();
     yard.branch("secret", None).await.unwrap();
     ana.level("night").edit(&rename("A", "dark")).await.unwrap();
@@ -185,9 +177,7 @@ async fn the_overview_has_the_latest_work_first_with_branches_under_their_level_
     for name in ["Attic", "barn", "cellar", "shed"] {
         server.create(name, &["A"]).await;
     }
-    for line in ["branch Attic dusk", "branch dusk night", "archive shed"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["branch Attic dusk", "branch dusk night", "archive shed"]);
     server.invite("Ana", Role::Editor).await.level("barn").edit(&rename("A", "Hay")).await.unwrap();
     server.restart();
     let page = async |query| server.owner().overview(&query).await.unwrap();
@@ -209,8 +199,7 @@ async fn the_overview_has_the_latest_work_first_with_branches_under_their_level_
 
 #[tokio::test]
 async fn a_role_changes_on_open_connections_and_the_log_says_who_did_what() {
-    let server = Server::start();
-    let yard = server.create("yard", &["A"]).await;
+    let (server, yard) = Server::with_level("yard", &["A"]).await;
     let ana = server.invite("Ana", Role::Editor).await;
     server.run_as(&ana, ["lock", "yard", "A"]).text();
     let mut socket = Socket::thin(&ana, "yard").await;
@@ -248,11 +237,9 @@ async fn a_role_changes_on_open_connections_and_the_log_says_who_did_what() {
 
 #[tokio::test]
 async fn a_limited_editor_cannot_take_a_name_that_is_kept_for_others() {
-    let server = Server::start();
-    server.create("yard", &["A"]).await;
-    let levels = Some(vec!["yard".to_owned(), "dusk".to_owned()]);
-    let ana = server.grant(Grant { levels, ..Grant::new("Ana", Role::Editor) }).await;
-    let ben = limited_to(&server, "Ben", Role::Editor, "sequel").await;
+    let (server, _) = Server::with_level("yard", &["A"]).await;
+    let ana = server.grant(limited_to(&["yard", "dusk"], "Ana", Role::Editor)).await;
+    let ben = server.grant(limited_to(&["sequel"], "Ben", Role::Editor)).await;
     let plugin = fixture("release-0.1/plugin");
     server.run(["plugin", "install", plugin.to_str().unwrap(), "--level", "finale"]).text();
 
@@ -264,7 +251,7 @@ async fn a_limited_editor_cannot_take_a_name_that_is_kept_for_others() {
 
     assert_eq!(ben.level("sequel").info(None).await.unwrap_err().code(), Some(Code::NotFound));
     for line in ["branch yard dusk", "branch yard night", "rename night dawn"] {
-        server.run_as(&ana, line.split(' ')).text();
+        server.run_line_as(&ana, line).text();
     }
     server.run_line("branch yard sequel").text();
     assert_eq!(ana.level("sequel").info(None).await.unwrap_err().code(), Some(Code::Forbidden));
@@ -281,7 +268,7 @@ async fn tags_approvals_and_tokens_come_whole_or_in_pages() {
     }
     server.owner().level("yard").withdraw_approval(2, "").await.unwrap();
     let listed = |line: &str, pointer: &str| {
-        let list = server.run_line(&format!("{line} --json")).json();
+        let list = server.json(line);
         Vec::from_iter(
             list.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().as_str().unwrap()),
         )

@@ -19,8 +19,7 @@ pub fn rename(name: &str, to: &str) -> Edit {
 // With a second thread the client notices its connections end, as it would outside a test.
 #[tokio::test(flavor = "multi_thread")]
 async fn undo_is_the_accounts_own_through_any_client_and_across_restarts() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["A", "B"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["A", "B"]).await;
     let ana = server.invite("Ana", Role::Editor).await;
     let session = ana.level("yard").open().await.unwrap();
     let gesture = Some(Id::random());
@@ -54,8 +53,7 @@ async fn undo_is_the_accounts_own_through_any_client_and_across_restarts() {
 
 #[tokio::test]
 async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
-    let mut server = Server::start();
-    let remote = server.create("yard", &["A", "B", "C"]).await;
+    let (mut server, remote) = Server::with_level("yard", &["A", "B", "C"]).await;
     let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let stale = |name| json!({ "op": "update", "id": id(name), "set": { "name": "mine" }, "expect": { "name": "old" } });
     let edit = json!({ "label": "Rename", "commands": [stale("A"), stale("B")] }).to_string();
@@ -85,9 +83,8 @@ async fn conflicts_are_listed_by_edit_and_settled_one_or_all_by_their_author() {
 
 #[tokio::test]
 async fn an_edit_that_is_sent_twice_lands_once() {
-    let mut server = Server::start();
-    let (remote, edit) =
-        (server.create("yard", &["A"]).await, Edit::new("", [Command::add(setdress_model::Kind::Node)]));
+    let (mut server, remote) = Server::with_level("yard", &["A"]).await;
+    let edit = Edit::new("", [Command::add(setdress_model::Kind::Node)]);
     let first = remote.edit(&edit).await.unwrap();
     server.restart();
     assert_eq!((remote.edit(&edit).await.unwrap(), remote.info(None).await.unwrap().revision), (first, 2));
@@ -95,8 +92,7 @@ async fn an_edit_that_is_sent_twice_lands_once() {
 
 #[tokio::test]
 async fn a_lock_names_its_holder_and_ends_by_disconnect_time_or_force() {
-    let server = Server::start();
-    let remote = server.create("yard", &["A", "B"]).await;
+    let (server, remote) = Server::with_level("yard", &["A", "B"]).await;
     server.run(["edit", "yard", "reparent", "B", "--parent", "A"]).text();
     let (ana, bo) = (server.invite("Ana", Role::Editor).await, server.invite("Bo", Role::Editor).await);
     let request = LockRequest { objects: vec![id("A")], subtree: true, seconds: None };
@@ -122,8 +118,7 @@ async fn a_lock_names_its_holder_and_ends_by_disconnect_time_or_force() {
 
 #[tokio::test]
 async fn presence_is_the_same_on_both_websockets_and_never_under_another_name() {
-    let server = Server::start();
-    let remote = server.create("yard", &["A"]).await;
+    let (server, remote) = Server::with_level("yard", &["A"]).await;
     let drag = Drag { object: id("A"), translation: Some([1.0, 2.0, 3.0]), rotation: None, scale: None };
     let session = server.invite("Rust", Role::Editor).await.level("yard").open().await.unwrap();
     session.set_presence(Presence { name: "owner".into(), drags: vec![drag.clone()], ..Presence::default() });
@@ -158,8 +153,7 @@ async fn presence_is_the_same_on_both_websockets_and_never_under_another_name() 
 
 #[tokio::test]
 async fn prefabs_and_materials_reach_every_client_resolved() {
-    let server = Server::start();
-    let remote = server.create("yard", &["Hut", "Door"]).await;
+    let (server, remote) = Server::with_level("yard", &["Hut", "Door"]).await;
     let edit = |line: &str| -> Vec<Id> {
         let answer = server.run_line(&format!("edit yard --json {line}")).json();
         serde_json::from_value(answer["created"].clone()).unwrap_or_default()
@@ -201,8 +195,7 @@ async fn prefabs_and_materials_reach_every_client_resolved() {
 
 #[tokio::test]
 async fn a_malformed_request_on_the_thin_socket_is_refused_and_the_socket_lives_on() {
-    let server = Server::start();
-    server.create("yard", &["A"]).await;
+    let (server, _) = Server::with_level("yard", &["A"]).await;
     let mut thin = ThinClient::join(&server.owner(), "yard").await;
     let refused = thin.call(json!({ "edit": { "commands": [{ "op": "fly" }] } })).await;
     assert!(refused["refused"]["error"].as_str().unwrap().contains("commands[0].op"), "{refused}");

@@ -1,11 +1,11 @@
 //! Files in and out of a level, by the command line and over HTTP.
 
-use std::{fs, process::Stdio};
+use std::fs;
 
 use serde_json::{Value, json};
-use setdress_sdk::api::{Grant, Role};
+use setdress_sdk::api::Role;
 
-use crate::harness::{Process, Server, eventually};
+use crate::harness::{Server, column, eventually, limited_to};
 
 /// Three corners as 32-bit floats.
 pub fn triangle(size: f32) -> Vec<u8> {
@@ -27,8 +27,8 @@ fn yard(buffer: &str) -> Value {
 /// A server whose level `yard` came from `yard.gltf`.
 pub fn server_with_yard() -> Server {
     let server = Server::start();
-    fs::write(server.path("yard.gltf"), yard("yard data.bin").to_string()).unwrap();
-    fs::write(server.path("yard data.bin"), triangle(1.0)).unwrap();
+    server.write("yard.gltf", yard("yard data.bin").to_string());
+    server.write("yard data.bin", triangle(1.0));
     let made = server.run(["import", "yard.gltf", "--level", "yard"]).text();
     assert_eq!(made, "Made yard with 1 material, 1 mesh, 3 nodes.\n");
     server
@@ -43,16 +43,16 @@ pub fn translation(server: &Server, level: &str, node: &str) -> Value {
 }
 
 pub fn edit_file(server: &Server, name: &str, change: impl FnOnce(&mut Value)) {
-    let mut json = serde_json::from_slice(&fs::read(server.path(name)).unwrap()).unwrap();
+    let mut json = serde_json::from_slice(&server.read(name)).unwrap();
     change(&mut json);
-    fs::write(server.path(name), json.to_string()).unwrap();
+    server.write(name, json.to_string());
 }
 
 #[test]
 fn a_changed_file_is_previewed_merged_and_undone() {
     let server = server_with_yard();
     set(&server, "yard", "Gate", "translation=[9,0,0]");
-    fs::write(server.path("yard data.bin"), triangle(2.0)).unwrap();
+    server.write("yard data.bin", triangle(2.0));
     let import =
         |options: &[&str]| server.run([&["import", "yard.gltf", "--level", "yard"], options].concat()).text();
     assert!(import(&["--dry-run"]).contains("~ mesh Slab: geometry"));
@@ -90,7 +90,7 @@ fn yesterdays_export_does_not_undo_todays_work_with_or_without_stamps() {
 fn level_json_round_trips_exactly_to_another_server_and_merges_back() {
     let (server, other) = (server_with_yard(), Server::start());
     let shown = server.run(["show", "yard", "--json"]).text();
-    fs::write(server.path("shown.json"), &shown).unwrap();
+    server.write("shown.json", &shown);
     server.run(["import", "shown.json", "--level", "twin"]).text();
     assert_eq!(server.run(["show", "twin", "--json"]).text(), shown);
 
@@ -102,7 +102,7 @@ fn level_json_round_trips_exactly_to_another_server_and_merges_back() {
     assert_eq!(other.run(["show", "yard", "--json"]).text(), shown);
 
     set(&server, "yard", "Gate", "translation=[6,0,0]");
-    fs::write(server.path("yard.json"), shown.replace("Spawn", "Start")).unwrap();
+    server.write("yard.json", shown.replace("Spawn", "Start"));
     assert_eq!(server.run(["import", "yard.json", "--level", "yard", "--json"]).json()["updated"], 1);
     assert_eq!(
         ["Gate", "Start"].map(|node| translation(&server, "yard", node)),
@@ -113,22 +113,14 @@ fn level_json_round_trips_exactly_to_another_server_and_merges_back() {
 #[test]
 fn assets_are_searched_traced_and_copied() {
     let server = server_with_yard();
-    let names = |arguments: &[&str]| {
-        let listed = server.run([&["assets"], arguments, &["--json"]].concat()).json();
-        listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| it["name"].as_str().unwrap().to_owned())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(names(&["yard", "BRI"]), ["Brick"]);
-    assert_eq!(names(&["yard", "--users", "Brick"]), ["Slab", "Gate", "Wall"]);
+    let names = |line: &str| column(&server.json(&format!("assets {line}")), "name");
+    assert_eq!(names("yard BRI"), json!(["Brick"]));
+    assert_eq!(names("yard --users Brick"), json!(["Slab", "Gate", "Wall"]));
 
     server.run(["import", "yard.gltf", "--level", "kit", "--as-prefab=Corner"]).text();
     server.run(["create", "town"]).text();
     server.run(["assets", "kit", "--copy", "Corner", "--to", "town"]).text();
-    assert_eq!(names(&["town", "--unused"]), ["Corner"]);
+    assert_eq!(names("town --unused"), json!(["Corner"]));
     server.run(["edit", "town", "add", "--set", "name=North", "--set", "prefab=Corner"]).text();
     server.run(["import", "yard.gltf", "--level", "town", "--under", "North"]).text();
     server.run(["export", "town", "-o", "town.glb"]).text();
@@ -145,7 +137,7 @@ fn a_bad_file_gets_one_clear_message_and_makes_no_level() {
         ("../yard data.bin", "outside the glTF's folder"),
         ("data", "not a regular file"),
     ] {
-        fs::write(server.path("bad.gltf"), yard(uri).to_string()).unwrap();
+        server.write("bad.gltf", yard(uri).to_string());
         import("bad.gltf").fails_with(cause);
     }
     server
@@ -158,12 +150,8 @@ fn a_bad_file_gets_one_clear_message_and_makes_no_level() {
 #[tokio::test]
 async fn a_watched_export_follows_edits_across_a_restart() {
     let mut server = server_with_yard();
-    let mut watch = server.command(&server.token);
-    watch
-        .args(["export", "yard", "-o", "game/yard.gltf", "--watch"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let (_watcher, path) = (Process(watch.spawn().unwrap()), server.path("game/yard.gltf"));
+    let _watcher = server.spawn("export yard -o game/yard.gltf --watch");
+    let path = server.path("game/yard.gltf");
     let shows = |name: &str| fs::read_to_string(&path).is_ok_and(|text| text.contains(name));
     eventually("the file is written", async || shows("Spawn")).await;
     server.restart();
@@ -194,7 +182,7 @@ async fn http_takes_and_gives_binary_gltf_and_reads_nothing_else() {
     assert!(status == 400 && refusal["error"].as_str().unwrap().contains("did not come along"), "{refusal}");
     let viewer = server.invite("Vera", Role::Viewer).await;
     assert_eq!(post(viewer.token(), "yard/import", file).await.0, 403);
-    let confined = Grant { levels: vec!["copy".to_owned()].into(), ..Grant::new("Cora", Role::Editor) };
+    let confined = limited_to(&["copy"], "Cora", Role::Editor);
     let request = json!({"from": "yard", "assets": []}).to_string();
     assert_eq!(
         post(&owner.invite(&confined).await.unwrap().token, "copy/assets/copy", request.into()).await.0,

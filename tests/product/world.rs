@@ -1,7 +1,5 @@
 //! Terrain, roads and scatter, from the command line to the picture, the pack and the file.
 
-use std::fs;
-
 use serde_json::json;
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
 use setdress_model::{Command, Edit, Id, Kind, Value, field};
@@ -13,7 +11,7 @@ use crate::harness::{Server, apply, current, id, upload};
 use crate::socket::{Socket, request};
 
 pub fn height(server: &Server, place: &str) -> f64 {
-    server.run_line(&format!("terrain height {place} --json")).json()[0]["height"].as_f64().unwrap()
+    server.json(&format!("terrain height {place}"))[0]["height"].as_f64().unwrap()
 }
 
 /// The level "vale": green hills with a red road and a blue wood.
@@ -25,7 +23,7 @@ async fn vale(server: &Server) -> Remote {
     let blue = Command::add(Kind::Material).id(id("blue")).set(field::BASE_COLOR, [0, 0, 1, 1]);
     let pine = Command::add(Kind::Mesh).set(field::NAME, "Pine").set(field::GEOMETRY, Value::list([blob]));
     apply(&remote, [blue.set(field::METALLIC, 0), pine.set(field::MATERIALS.entry(0), id("blue"))]).await;
-    for line in [
+    server.run_all([
         "terrain create vale Hills",
         "terrain layer vale Grass --color 0,1,0",
         "terrain layer vale Clay --color 1,0,0",
@@ -33,9 +31,7 @@ async fn vale(server: &Server) -> Remote {
         "road vale Lane -p -120,30 -p 0,50~120,30 --width 16 --layer Clay",
         "scatter create vale Wood --source Pine --density 0.05 --scale 1,2 --slope 0,30",
         "scatter paint vale Wood -p 50,30 --radius 60",
-    ] {
-        server.run_line(line).text();
-    }
+    ]);
     remote
 }
 
@@ -50,9 +46,9 @@ async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_fi
     vale(&server).await;
     server.run_line("export vale -o vale.json").text();
     server.run_line("export vale -o vale.glb").text();
-    let trees = server.run_line("terrain list vale --json").json()[4]["instances"].as_u64().unwrap();
+    let trees = server.json("terrain list vale")[4]["instances"].as_u64().unwrap();
     let shares = ["vale.json", "vale.glb"].map(|file| {
-        let drawn = server.run_line(&format!("preview {file} -o shot.png --size 320x200 --json")).json();
+        let drawn = server.json(&format!("preview {file} -o shot.png --size 320x200"));
         assert!(drawn["objects"].as_u64() > Some(trees) && trees > 100, "{drawn}");
         assert!(drawn["draw_calls"].as_u64() < Some(trees / 3), "{drawn}");
         let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
@@ -76,14 +72,14 @@ async fn the_patch_for_a_stroke_holds_one_tile_and_gives_what_a_whole_cook_gives
     let patch = Pack::open(server.path("patch.pack")).unwrap();
     assert_eq!(patch.entries().map(|(key, _)| key.kind).collect::<Vec<_>>(), [Entry::Mesh, Entry::Geometry]);
     server.run_line("cook vale -o whole.pack --profile web").text();
-    let content = |packs| server.run_line(&format!("verify {packs} --json")).json()["content"].clone();
+    let content = |packs| server.json(&format!("verify {packs}"))["content"].clone();
     assert_eq!(content("base.pack patch.pack"), content("whole.pack"));
 
     let mut mounts = Mounts::default();
     mounts.mount(&Pack::open(server.path("whole.pack")).unwrap()).unwrap();
     let level = mounts.level();
     let shipped: Vec<_> = level.ids(Entry::Instances).flat_map(|id| level.instances(id).unwrap().0).collect();
-    let listed = server.run_line("scatter list vale Wood --limit 9999 --json").json();
+    let listed = server.json("scatter list vale Wood --limit 9999");
     assert_eq!(shipped.len(), listed.as_array().unwrap().len());
     let first: [f32; 3] = serde_json::from_value(listed[0]["translation"].clone()).unwrap();
     assert!(shipped.iter().any(|it| glam::Vec3::from(it.translation).distance(first.into()) < 0.001));
@@ -132,7 +128,7 @@ async fn two_artists_sculpt_one_hill_offline_and_each_undoes_only_their_own() {
         session.sync().await.unwrap();
     }
     assert_eq!(height(&server, "vale -p 90,-90"), 7.0);
-    assert_eq!(server.run_line("conflicts vale --json").json(), json!([]));
+    assert_eq!(server.json("conflicts vale"), json!([]));
     server.run_as(&ann, ["undo", "vale"]).text();
     assert_eq!(height(&server, "vale -p 90,-90"), 4.0);
 }
@@ -144,9 +140,8 @@ async fn strokes_branch_merge_revert_and_are_seen_at_any_revision() {
     let start = remote.world(None).await.unwrap();
     server.run_line("branch vale trial").text();
     server.run_line("terrain raise trial -p 90,-90 --height 2").text();
-    let lowered =
-        server.run_line("terrain lower vale -p 90,-90 --height 5 --json").json()["revision"].clone();
-    assert_eq!(server.run_line("log vale --json").json()[0]["label"], "Lower Hills");
+    let lowered = server.json("terrain lower vale -p 90,-90 --height 5")["revision"].clone();
+    assert_eq!(server.json("log vale")[0]["label"], "Lower Hills");
     server.run_line("merge vale trial").text();
     assert_eq!(height(&server, "vale -p 90,-90"), -3.0);
     server.run_line(&format!("revert vale {lowered}")).text();
@@ -188,12 +183,9 @@ async fn a_draft_shows_what_the_edit_will_give_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_new_road_shows_in_the_preview_of_a_terrain_with_one_layer() {
-    let server = Server::start();
-    server.create("vale", &[]).await;
+    let (server, _) = Server::with_level("vale", &[]).await;
     let bare_pixels = |line: &str| {
-        for line in [line, "export vale -o vale.json", "preview vale.json -o shot.png --size 160x100"] {
-            server.run_line(line).text();
-        }
+        server.run_all([line, "export vale -o vale.json", "preview vale.json -o shot.png --size 160x100"]);
         let picture = image::open(server.path("shot.png")).unwrap().into_rgb8();
         picture.pixels().filter(|it| it[1] / 2 <= it[0]).count()
     };
@@ -238,22 +230,14 @@ async fn anyone_can_watch_a_draft_that_an_editor_shows() {
 async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
     let server = Server::start();
     vale(&server).await;
-    let nearest =
-        || server.run_line("scatter list vale Wood --near 50,-5 --limit 1 --json").json()[0].clone();
+    let nearest = || server.json("scatter list vale Wood --near 50,-5 --limit 1")[0].clone();
     let tree = nearest();
     let key = tree["key"].as_str().unwrap();
     server.run_line(&format!("scatter move vale Wood {key} --by 0,2,0")).text();
     assert_eq!(nearest()["translation"][1], 2.0);
     let moved = nearest();
     server.run_line("scatter set vale Wood --density 0.2 --seed 4").text();
-    assert!(
-        server
-            .run_line("scatter list vale Wood --limit 9999 --json")
-            .json()
-            .as_array()
-            .unwrap()
-            .contains(&moved)
-    );
+    assert!(server.json("scatter list vale Wood --limit 9999").as_array().unwrap().contains(&moved));
     server.run_line("undo vale").text();
     server.run_line(&format!("scatter remove vale Wood {key}")).text();
     assert_ne!(nearest()["key"], key);
@@ -264,8 +248,7 @@ async fn one_tree_is_moved_removed_and_put_back_by_its_key() {
 
 #[tokio::test]
 async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_platform() {
-    let server = Server::start();
-    let remote = server.create("vale", &[]).await;
+    let (server, remote) = Server::with_level("vale", &[]).await;
     server.run_line("terrain create vale Hills --size 65").text();
     for (name, texel) in [("Red", [255, 0, 0]), ("Blue", [0, 0, 255])] {
         let mut file = std::io::Cursor::new(Vec::new());
@@ -292,18 +275,15 @@ async fn textured_layers_fade_into_each_other_in_previews_and_cook_for_every_pla
 
 #[tokio::test]
 async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
-    let server = Server::start();
-    let remote = server.create("vale", &[]).await;
-    for line in [
+    let (server, remote) = Server::with_level("vale", &[]).await;
+    server.run_all([
         "terrain create vale Hills",
         "road vale Lane -p -70,10~0,50~70,20",
         "branch vale side",
         "road vale Lane -p -90,0~-70,10~0,50~40,40~70,20",
         "road side Lane -p -70,10~0,50~70,-20",
         "merge vale side",
-    ] {
-        server.run_line(line).text();
-    }
+    ]);
     let level = current(&remote).await;
     let path = setdress_model::schema::world::points(&level.of_kind(Kind::Road)[0].1.value(&field::PATH));
     let places: Vec<_> = path.iter().map(|[x, _, z]| [*x as i32, *z as i32]).collect();
@@ -312,15 +292,12 @@ async fn a_point_added_to_a_road_merges_with_a_move_of_another() {
 
 #[tokio::test]
 async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
-    let server = Server::start();
-    server.create("vale", &[]).await;
+    let (server, _) = Server::with_level("vale", &[]).await;
     let mika = server.invite("Mika", Role::Editor).await;
-    for line in ["terrain create vale Hills", "terrain raise vale -p 0,0 --height 4", "lock vale Hills"] {
-        server.run_line(line).text();
-    }
-    fs::write(server.path("flat.raw"), [0; 8]).unwrap();
+    server.run_all(["terrain create vale Hills", "terrain raise vale -p 0,0 --height 4", "lock vale Hills"]);
+    server.write("flat.raw", [0; 8]);
     for line in ["terrain import vale flat.raw --clear --range 0,1", "terrain lower vale -p 0,0"] {
-        let held = server.run_as(&mika, line.split(' '));
+        let held = server.run_line_as(&mika, line);
         held.fails_with("nothing has landed");
         assert!(String::from_utf8_lossy(&held.0.stdout).contains("has locked Hills"), "{line}");
         assert_eq!(height(&server, "vale -p 0,0"), 4.0);
@@ -329,9 +306,7 @@ async fn the_name_of_a_terrain_covers_its_strokes_in_locks_and_history() {
     server.run_line("revert vale --subtree Hills --to 2").text();
     assert_eq!(height(&server, "vale -p 0,0"), 0.0);
 
-    for line in ["edit vale delete Hills", "terrain create vale Hills", "terrain raise vale -p 0,0"] {
-        server.run_line(line).text();
-    }
+    server.run_all(["edit vale delete Hills", "terrain create vale Hills", "terrain raise vale -p 0,0"]);
     assert_eq!(height(&server, "vale -p 0,0"), 1.0);
 }
 
@@ -341,7 +316,7 @@ async fn picking_gives_the_node_of_a_terrain_and_the_key_of_a_tree() {
     let level = vale(&server).await.level_at(None).await.unwrap().1;
     let named = |kind, name| json!(level.of_kind(kind).iter().find(|(_, it)| it.name() == name).unwrap().0);
     server.run_line("export vale -o vale.json").text();
-    let tree = server.run_line("scatter list vale Wood --near 50,0 --json").json()[0].clone();
+    let tree = server.json("scatter list vale Wood --near 50,0")[0].clone();
     let [x, _, z]: [f32; 3] = serde_json::from_value(tree["translation"].clone()).unwrap();
     let pick = format!("pick vale.json 32,32 --size 64x64 --view={x},40,{},{x},0,{z} --json", z + 0.1);
     let expected = json!({"id": named(Kind::Scatter, "Wood"), "name": "Wood", "key": tree["key"]});

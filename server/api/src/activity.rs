@@ -59,7 +59,7 @@ impl App {
 }
 
 /// A websocket that has asked to hear of activity.
-pub(crate) struct Listener {
+pub(crate) struct Subscription {
     /// With none, it hears only of its inbox.
     pub level: Option<Id>,
     pub grant: Arc<Grant>,
@@ -67,7 +67,7 @@ pub(crate) struct Listener {
     pub sender: PeerSender,
 }
 
-impl Listener {
+impl Subscription {
     fn send(&self, event: &Event) {
         self.sender.disconnect_if_behind();
         self.sender.send(Outgoing::Message(self.protocol.encode(event)));
@@ -76,12 +76,12 @@ impl Listener {
 
 #[derive(Default)]
 pub(crate) struct Listeners {
-    all: Mutex<HashMap<PeerId, Listener>>,
+    all: Mutex<HashMap<PeerId, Subscription>>,
     announced: Notify,
 }
 
 impl Listeners {
-    pub fn add(&self, peer: PeerId, listener: Listener) {
+    pub fn add(&self, peer: PeerId, listener: Subscription) {
         self.all.lock().insert(peer, listener);
     }
 

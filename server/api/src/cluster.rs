@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use proxy::around;
 
 use crate::{App, Config, Error, listener::Listener};
-use peer::Peer;
+use peer::PeerServer;
 
 /// A server renews this many times in the length of its lease.
 const RENEWALS_PER_LEASE: u32 = 10;
@@ -40,7 +40,7 @@ pub(crate) struct Cluster {
     pub token: String,
     lease: Duration,
     state: Mutex<LeaseState>,
-    peers: DashMap<Id, Peer>,
+    peers: DashMap<Id, PeerServer>,
 }
 
 struct LeaseState {
@@ -112,15 +112,13 @@ impl Cluster {
         level: LevelRecord,
         serve: impl FnOnce(LevelRecord) -> Serving,
     ) -> Result<(), Problem> {
-        let (guard, store) = (self.lease_guard()?, self.store.clone());
-        let level = blocking(move || Ok(store.claim(&level)?)).await?;
+        let guard = self.lease_guard()?;
+        let level = self.store.run(move |store| store.claim(&level)).await?;
         let Some(ended) = guard.run_until_cancelled(serve(level.clone())).await else {
             return Err(lapsed());
         };
-        let store = self.store.clone();
-        if let Some(Err(problem)) =
-            guard.run_until_cancelled(blocking(move || Ok(store.release(&level)?))).await
-        {
+        let release = self.store.run(move |store| store.release(&level));
+        if let Some(Err(problem)) = guard.run_until_cancelled(release).await {
             tracing::debug!(%problem, "a level stays with this server");
         }
         ended
@@ -198,7 +196,7 @@ impl Cluster {
 
     /// The server that holds a lease, which this one takes if it is free. `None` is this one, and also
     /// stands for a level that does not exist.
-    async fn holder(&self, lease: &Lease) -> Result<Option<Peer>, Problem> {
+    async fn holder(&self, lease: &Lease) -> Result<Option<PeerServer>, Problem> {
         let (store, lease) = (self.store.clone(), lease.clone());
         let holder = blocking(move || {
             loop {
@@ -210,7 +208,7 @@ impl Cluster {
             }
         });
         let Some(member) = holder.await?.filter(|member| member.id != self.own.id) else { return Ok(None) };
-        Ok(Some(self.peers.entry(member.id).or_try_insert_with(|| Peer::new(member))?.clone()))
+        Ok(Some(self.peers.entry(member.id).or_try_insert_with(|| PeerServer::new(member))?.clone()))
     }
 
     /// Whether this server holds a level, which it takes if no other does.

@@ -30,17 +30,14 @@ async fn collect(app: &App) -> Result<Collected, Problem> {
     {
         return Ok(Collected::default());
     }
-    let store = app.store.clone();
-    let collected = blocking(move || Ok(store.collect(Time::now())?)).await?;
+    let collected = app.store.run(move |store| store.collect(Time::now())).await?;
     note_forms(app).await.map(|()| collected)
 }
 
 /// Notes what each blob of an earlier release holds, so that a broken one cannot be given to a new asset.
 async fn note_forms(app: &App) -> Result<(), Problem> {
-    let store = app.store.clone();
-    for hash in blocking(move || Ok(store.blobs_without_form()?)).await? {
-        let store = app.store.clone();
-        let blob = match blocking(move || Ok(store.open_blob(&hash))).await? {
+    for hash in app.store.run(|store| store.blobs_without_form()).await? {
+        let blob = match app.store.run(move |store| Ok(store.open_blob(&hash))).await? {
             Err(error) if error.is_fault_of_blob() => continue,
             blob => blob?,
         };

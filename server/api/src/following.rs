@@ -43,8 +43,7 @@ struct Watcher {
 pub(crate) async fn run(app: Arc<App>) {
     let mut watcher = Watcher::default();
     while app.stopping.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.is_some() {
-        let store = app.store.clone();
-        match blocking(move || Ok(store.library_links()?)).await {
+        match app.store.run(|store| store.library_links()).await {
             Ok(links) => watcher.look(&app, links).await,
             Err(problem) => tracing::debug!(%problem, "libraries could not be looked at"),
         }
@@ -114,9 +113,8 @@ async fn follow(app: &Arc<App>, link: LibraryLink) -> Result<Option<Duration>, P
     if is_linked && !take_update(app, &room, grant, &link, seen).await? {
         return Ok(Some(SOON));
     }
-    let store = app.store.clone();
     let advance = move |known: Option<Follower>| known.map(|known| Follower { seen: link.head, ..known });
-    blocking(move || Ok(store.change_follower(&link.level, library, advance)?)).await.map(|()| None)
+    app.store.run(move |store| store.change_follower(&link.level, library, advance)).await.map(|()| None)
 }
 
 /// Takes the update, unless it has conflicts: those are for a person to see. Says whether the matter is settled.

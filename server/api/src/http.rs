@@ -1,5 +1,14 @@
 //! The endpoints. Each is declared once, and the OpenAPI description comes from that.
 
+/// Declares a module's `routes`, from its handlers' own descriptions.
+macro_rules! endpoints {
+    ($($handler:ident),*) => {
+        pub(super) fn routes() -> super::Routes {
+            super::Routes::new()$(.routes(utoipa_axum::routes!($handler)))*
+        }
+    };
+}
+
 mod announcing;
 mod approvals;
 mod blobs;

@@ -31,16 +31,16 @@ const CACHE_RESULTS: usize = 1024;
 
 /// What a job made.
 #[derive(Clone)]
-pub(crate) struct Output {
+pub(crate) struct JobOutput {
     pub payload: Payload,
     /// Figures about it, as JSON in ASCII.
     pub details: String,
 }
 
 /// A result, and the revision that it shows.
-pub(crate) type Outcome = Result<(u64, Output), Problem>;
+pub(crate) type Outcome = Result<(u64, JobOutput), Problem>;
 
-struct Entry {
+struct QueuedJob {
     job: Job,
     /// Whether all who wait asked for the newest revision, and so would take a newer one.
     follows: bool,
@@ -52,9 +52,9 @@ struct Entry {
 }
 
 #[derive(Default)]
-struct State {
-    entries: Vec<Entry>,
-    done: VecDeque<(Job, Output)>,
+struct JobState {
+    entries: Vec<QueuedJob>,
+    done: VecDeque<(Job, JobOutput)>,
     /// What each waiting worker may work on. The other end of each is held while it waits.
     idle: Vec<Weak<Grant>>,
     /// The same for those that have only just stopped waiting, and when they did.
@@ -63,7 +63,7 @@ struct State {
     announced: HashMap<String, u64>,
 }
 
-impl State {
+impl JobState {
     fn has_worker(&self, level: &str) -> bool {
         let held = self.entries.iter().filter(|entry| entry.heard.is_some());
         let busy = held.filter_map(|entry| entry.worker.clone());
@@ -92,7 +92,7 @@ impl State {
 
 #[derive(Default)]
 pub(crate) struct Jobs {
-    state: Mutex<State>,
+    state: Mutex<JobState>,
     added: Arc<Notify>,
 }
 
@@ -113,7 +113,7 @@ impl Jobs {
             if matches!(task, Task::Picture { .. }) && !state.has_worker(level) {
                 return Err(no_worker());
             }
-            let serves = |it: &&mut Entry| {
+            let serves = |it: &&mut QueuedJob| {
                 alike(&it.job) && (it.job.revision == revision || follows && it.follows && it.heard.is_none())
             };
             if let Some(entry) = state.entries.iter_mut().find(serves) {
@@ -125,7 +125,14 @@ impl Jobs {
             } else {
                 let job = Job { id: Id::random(), level: level.to_owned(), revision, task };
                 let waiting = vec![sender];
-                state.entries.push(Entry { job, follows, waiting, heard: None, worker: None, attempts: 0 });
+                state.entries.push(QueuedJob {
+                    job,
+                    follows,
+                    waiting,
+                    heard: None,
+                    worker: None,
+                    attempts: 0,
+                });
             }
         }
         loop {
@@ -186,10 +193,10 @@ impl Jobs {
     }
 
     /// A failure is not kept, so the next request tries again.
-    pub fn finish(&self, id: Id, result: Result<Output, Problem>) {
+    pub fn finish(&self, id: Id, result: Result<JobOutput, Problem>) {
         let mut state = self.state.lock();
         let finished = state.entries.extract_if(.., |entry| entry.job.id == id).next();
-        let Some(Entry { job, waiting, worker, .. }) = finished else { return };
+        let Some(QueuedJob { job, waiting, worker, .. }) = finished else { return };
         state.recent.extend(worker.map(|grant| (grant, Instant::now())));
         waiting
             .into_iter()

@@ -41,7 +41,7 @@ use std::{
 use setdress_plugins::Plugins;
 use setdress_protocol::api::{Problem, problem};
 use setdress_room::MemoryBudget;
-use setdress_store::{LevelRecord, Store, Urls, blocking};
+use setdress_store::{LevelRecord, Store, Urls};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -156,8 +156,7 @@ pub(crate) struct App {
 
 impl App {
     async fn levels(&self) -> Result<Vec<LevelRecord>, Problem> {
-        let store = self.store.clone();
-        blocking(move || Ok(store.levels()?)).await
+        self.store.run(|store| store.levels()).await
     }
 
     /// Leave for one more websocket to be open.

@@ -192,9 +192,8 @@ impl App {
                     "{first} links {name}{how}, and libraries cannot link in a circle"
                 ));
             }
-            let store = self.store.clone();
             if seen.insert(id)
-                && let Some(next) = blocking(move || Ok(store.level_by_id(id)?)).await?
+                && let Some(next) = self.store.run(move |store| store.level_by_id(id)).await?
             {
                 pending.extend(self.rooms.view(&next.name).await?.level.libraries().into_keys());
             }

@@ -45,7 +45,7 @@ pub(crate) enum Input {
 }
 
 /// What a room's task tells those who hold its handle.
-struct Status {
+struct RoomStatus {
     /// Why the room ended.
     failure: OnceLock<Problem>,
     /// When it last had work, once it is loaded.
@@ -57,7 +57,7 @@ struct Status {
 pub(crate) struct Handle {
     inbox: mpsc::Sender<Input>,
     bytes: Arc<Semaphore>,
-    status: Arc<Status>,
+    status: Arc<RoomStatus>,
     pub record: Arc<LevelRecord>,
     /// Ends the room once its level has begun a new generation.
     outdated: CancellationToken,
@@ -168,7 +168,7 @@ impl Rooms {
             let handle = Handle {
                 inbox,
                 bytes: Arc::new(Semaphore::new(INBOX_BYTES)),
-                status: Arc::new(Status { failure: OnceLock::new(), used: Mutex::default() }),
+                status: Arc::new(RoomStatus { failure: OnceLock::new(), used: Mutex::default() }),
                 record: record.clone().into(),
                 outdated: CancellationToken::new(),
             };

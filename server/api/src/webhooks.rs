@@ -53,8 +53,7 @@ pub(crate) fn conclude(delivery: &mut Delivery, outcome: Result<String, String>,
 pub(crate) async fn deliver(app: Arc<App>) {
     let wait = || tokio::time::timeout(LOOK_EVERY, app.webhooks.queued.notified());
     while app.stopping.run_until_cancelled(wait()).await.is_some() {
-        let store = app.store.clone();
-        let due = blocking(move || Ok(store.due_webhooks(Time::now())?)).await;
+        let due = app.store.run(move |store| store.due_webhooks(Time::now())).await;
         for id in due.into_iter().flatten().filter(|id| app.webhooks.busy.insert(*id)) {
             let app = app.clone();
             // A server that stops gives the attempt in hand a moment to end.
@@ -72,16 +71,15 @@ async fn deliver_to(app: &App, id: u64) -> Result<(), Problem> {
     let store = app.store.clone();
     let receiver = blocking(move || Receiver::of(&store, id)).await?;
     while !app.stopping.is_cancelled() {
-        let store = app.store.clone();
-        let taken = blocking(move || Ok(store.take_delivery(id, Time::now(), after(TAKEN_FOR))?)).await?;
+        let taken =
+            app.store.run(move |store| store.take_delivery(id, Time::now(), after(TAKEN_FOR))).await?;
         let Some(mut attempt) = taken else { break };
         let outcome = receiver.post(attempt.delivery.id, &attempt.body).await;
         conclude(&mut attempt.delivery, outcome, &RETRY_SECONDS);
         if attempt.delivery.state == DeliveryState::Failed {
             tracing::warn!(webhook = id, outcome = attempt.delivery.outcome, "gave up a delivery");
         }
-        let store = app.store.clone();
-        blocking(move || Ok(store.finish_delivery(id, &attempt)?)).await?;
+        app.store.run(move |store| store.finish_delivery(id, &attempt)).await?;
     }
     Ok(())
 }

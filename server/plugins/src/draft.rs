@@ -15,10 +15,10 @@ pub struct Draft {
     /// An action's is, and a check's is not.
     pub writable: bool,
     base: Level,
-    state: Mutex<State>,
+    state: Mutex<DraftState>,
 }
 
-struct State {
+struct DraftState {
     level: Level,
     /// The last that an edit gave.
     label: Option<String>,
@@ -30,7 +30,7 @@ struct State {
 impl Draft {
     pub fn new(revision: u64, base: Level, writable: bool) -> Self {
         let state =
-            State { level: base.clone(), label: None, created: Vec::new(), answers: HashMap::default() };
+            DraftState { level: base.clone(), label: None, created: Vec::new(), answers: HashMap::default() };
         Self { revision, writable, base, state: state.into() }
     }
 
@@ -72,16 +72,16 @@ impl Draft {
     }
 
     /// All that has been done to it, as one edit.
-    pub(crate) fn proposal(&self, id: Id, title: &str, plugin: &str) -> Proposal {
+    pub(crate) fn proposal(&self, id: Id, title: &str, plugin: &str) -> DraftEdit {
         let state = self.state.lock();
         let label = state.label.as_deref().unwrap_or(title);
         let label = format!("{} (plugin {plugin})", &label[..label.floor_char_boundary(MAX_LABEL_BYTES)]);
         let created = state.created.iter().copied().filter(|id| state.level.is_live(*id)).collect();
-        Proposal { id, label, base: self.base.clone(), deltas: self.base.diff(&state.level), created }
+        DraftEdit { id, label, base: self.base.clone(), deltas: self.base.diff(&state.level), created }
     }
 }
 
-pub(crate) struct Proposal {
+pub(crate) struct DraftEdit {
     id: Id,
     label: String,
     base: Level,
@@ -89,7 +89,7 @@ pub(crate) struct Proposal {
     created: Vec<Id>,
 }
 
-impl Proposal {
+impl DraftEdit {
     /// Merges it against what the program saw, so whatever a colleague has done since then stands.
     pub fn land(self, room: &mut Room, caller: &Caller) -> Result<Answer, Problem> {
         let Self { id, label, base, mut deltas, created } = self;

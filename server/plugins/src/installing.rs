@@ -53,8 +53,7 @@ impl Plugins {
                 revoked.cancel();
             }
         }
-        let store = self.store.clone();
-        if let Err(problem) = blocking(move || Ok(store.sweep_unpacked()?)).await {
+        if let Err(problem) = self.store.run(|store| store.sweep_unpacked()).await {
             tracing::warn!(%problem, "the files of an earlier plugin are still there");
         }
     }

@@ -21,7 +21,7 @@ use std::{ffi::OsString, sync::Arc};
 use parking_lot::Mutex;
 use setdress_protocol::api::{Plugin, Problem, problem};
 use setdress_room::{Caller, Room};
-use setdress_store::{Store, blocking};
+use setdress_store::Store;
 use slab::Slab;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
@@ -75,8 +75,7 @@ impl Plugins {
     }
 
     pub async fn installed(&self) -> Result<Vec<Plugin>, Problem> {
-        let store = self.store.clone();
-        blocking(move || Ok(store.plugins()?)).await
+        self.store.run(|store| store.plugins()).await
     }
 
     pub async fn for_level(&self, level: &str) -> Result<Vec<Plugin>, Problem> {

@@ -42,13 +42,13 @@ pub struct MemoryBudget {
 /// One level's part of the budget.
 pub struct LevelMemory {
     budget: Arc<MemoryBudget>,
-    usage: Mutex<Usage>,
+    usage: Mutex<MemoryUsage>,
     pub(crate) timeline: OnceLock<Weak<Timeline>>,
 }
 
 /// In bytes.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Usage {
+pub(crate) struct MemoryUsage {
     pub room: u64,
     /// The newest terrain and scatter.
     pub world: u64,
@@ -59,7 +59,7 @@ pub(crate) struct Usage {
     pub noted: Option<u64>,
 }
 
-impl Usage {
+impl MemoryUsage {
     fn needed(self) -> u64 {
         self.room + self.world
     }
@@ -82,7 +82,7 @@ impl MemoryBudget {
 
     /// The part of a level that is about to be loaded. `noted` is its [`noted_size`].
     pub fn add_level(self: &Arc<Self>, noted: Option<u64>) -> Arc<LevelMemory> {
-        let usage = Usage { noted, ..Usage::default() }.into();
+        let usage = MemoryUsage { noted, ..MemoryUsage::default() }.into();
         let level = Arc::new(LevelMemory { budget: self.clone(), usage, timeline: OnceLock::new() });
         let mut levels = self.levels.lock();
         levels.retain(|level| level.strong_count() > 0);
@@ -133,15 +133,15 @@ impl MemoryBudget {
 }
 
 impl LevelMemory {
-    pub(crate) fn usage(&self) -> Usage {
+    pub(crate) fn usage(&self) -> MemoryUsage {
         *self.usage.lock()
     }
 
-    pub(crate) fn update(&self, change: impl FnOnce(&mut Usage)) {
+    pub(crate) fn update(&self, change: impl FnOnce(&mut MemoryUsage)) {
         change(&mut self.usage.lock());
     }
 
-    fn others(&self, levels: &[Weak<Self>]) -> Vec<Usage> {
+    fn others(&self, levels: &[Weak<Self>]) -> Vec<MemoryUsage> {
         let others = levels.iter().filter(|level| !std::ptr::eq(level.as_ptr(), self));
         others.filter_map(|level| Some(level.upgrade()?.usage())).collect()
     }

@@ -33,7 +33,7 @@ use setdress_model::{
     merge::Merged,
 };
 use setdress_protocol::{
-    Authority, Progress,
+    Authority, DocumentGrowth,
     api::{Answer, Code, Event, Grant, Heading, Intent, Problem, Time, pack_deltas},
 };
 use setdress_store::{Action, Batch, LevelRecord, Notified, Position, Revision, Stacks, Store};
@@ -367,8 +367,8 @@ impl Room {
         self.stale_inboxes.extend(self.outbox.conflicts.iter().cloned());
         let (mut batch, before) = (std::mem::take(&mut self.batch), self.committed.revision);
         batch.document =
-            Progress { handed_in: batch.document.handed_in, ..self.authority.progress(&self.level) };
-        let Progress { updates, handed_in, .. } = &batch.document;
+            DocumentGrowth { handed_in: batch.document.handed_in, ..self.authority.progress(&self.level) };
+        let DocumentGrowth { updates, handed_in, .. } = &batch.document;
         if batch.revisions.size() > 0
             || !updates.is_empty()
             || !handed_in.is_empty()

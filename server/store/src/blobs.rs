@@ -49,6 +49,13 @@ fn grant(sql: Sql, level: &str, hashes: &[BlobHash]) -> Result<()> {
     for_each(sql, upsert, level, hashes, Time::now())
 }
 
+/// Grants blobs for good, without waiting for a revision that names them.
+pub(crate) fn keep(sql: Sql, level: &str, hashes: &[BlobHash]) -> Result<()> {
+    let upsert = "INSERT INTO level_blobs VALUES (?1, ?2, 'named', ?3) ON CONFLICT (hash, level)
+                  DO UPDATE SET state = 'named', since = ?3";
+    for_each(sql, upsert, level, hashes, Time::now())
+}
+
 fn require_match(found: BlobHash, hash: &BlobHash) -> Result<()> {
     (found == *hash)
         .then_some(())

@@ -116,8 +116,7 @@ impl Store {
         if sql.exists("SELECT 1 FROM level_blobs WHERE hash = ?1 LIMIT 1", &[&&hash.0[..]])? {
             return Ok(false);
         }
-        let forget = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
-        sql.execute(forget, &[&blobs::FORMS.level, &blobs::FORMS.space, &hash.to_string()])?;
+        records::remove(sql, blobs::FORMS, &hash.to_string())?;
         self.objects.remove(&blobs::name(hash)).map(|()| true)
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, ops::Range};
 use serde::{Deserialize, Serialize};
 use setdress_model::{BlobHash, Id};
 use setdress_protocol::{
-    Progress,
+    DocumentGrowth,
     api::{Approval, AuditEntry, Time},
 };
 
@@ -73,7 +73,7 @@ impl Erasure<'_> {
         let head = later.last().copied().unwrap_or(self.searched);
         let restart = Batch {
             position: Position { sequence: head.sequence + 1, ..head },
-            document: Progress { begins: true, ..Progress::default() },
+            document: DocumentGrowth { begins: true, ..DocumentGrowth::default() },
             ..Batch::default()
         };
         journal::Row::of(&restart).insert(sql, self.level.key)
@@ -177,15 +177,11 @@ impl Store {
     pub fn put_replacement<'a>(
         &self,
         bytes: Vec<u8>,
-        levels: impl Iterator<Item = &'a LevelRecord>,
+        mut levels: impl Iterator<Item = &'a LevelRecord>,
     ) -> Result<()> {
         let hashes = [self.put_blob(&bytes.into())?];
         // The search for what revisions name has already passed those that will name it.
-        let keep = "INSERT INTO level_blobs VALUES (?1, ?2, 'named', ?3) ON CONFLICT (hash, level)
-                    DO UPDATE SET state = 'named', since = ?3";
-        let mut names = levels.map(|level| level.name.as_str());
-        self.database
-            .write(|it| names.try_for_each(|name| blobs::for_each(it, keep, name, &hashes, Time::now())))
+        self.database.write(|it| levels.try_for_each(|level| blobs::keep(it, &level.name, &hashes)))
     }
 
     /// It changes with each purge, and tells whoever keeps a cache to drop it.

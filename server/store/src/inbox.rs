@@ -23,12 +23,12 @@ const OF_ACCOUNT: &str =
 pub type OutstandingItems = BTreeMap<Author, BTreeMap<String, Activity>>;
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredItem {
     mentioned: bool,
     activity: Activity,
 }
 
-enum Change<'a> {
+enum InboxChange<'a> {
     Add(&'a str, &'a Activity),
     Update(i64, Activity),
     Remove(i64),
@@ -42,12 +42,12 @@ pub(crate) fn add(
     activity: &Activity,
 ) -> Result<()> {
     let insert = "INSERT INTO inbox (account, level, subject, unread, value) VALUES (?1, ?2, ?3, 1, ?4)";
-    let value = to_json(&Stored { mentioned: recipient.mentioned, activity: activity.clone() });
+    let value = to_json(&StoredItem { mentioned: recipient.mentioned, activity: activity.clone() });
     sql.execute(insert, &[&&*recipient.account, &level.key, &subject, &value]).map(drop)
 }
 
 fn item(row: Row) -> Result<InboxItem> {
-    let Stored { mentioned, activity } = row.json(3, "an inbox item")?;
+    let StoredItem { mentioned, activity } = row.json(3, "an inbox item")?;
     let activity = activity.in_level(&row.get::<String>(2)?);
     Ok(InboxItem { id: row.count(0)?, unread: row.count(1)? > 0, mentioned, activity })
 }
@@ -62,10 +62,10 @@ fn changes<'a>(
     sql: Sql,
     level: &LevelRecord,
     standing: &'a OutstandingItems,
-) -> Result<Vec<(&'a Author, Change<'a>)>> {
+) -> Result<Vec<(&'a Author, InboxChange<'a>)>> {
     let query = "SELECT account, subject, id, value FROM inbox WHERE level = ?1 AND subject > ''";
     let read = |row: Row| Ok(((row.get(0)?, row.get(1)?), (row.get(2)?, row.json(3, "an inbox item")?)));
-    let mut stored: BTreeMap<(String, String), (i64, Stored)> =
+    let mut stored: BTreeMap<(String, String), (i64, StoredItem)> =
         sql.all(query, &[&level.key], read)?.into_iter().collect();
     let mut changes = Vec::new();
     for (account, items) in standing {
@@ -73,17 +73,19 @@ fn changes<'a>(
             match stored.remove(&(account.to_string(), subject.clone())).map(|(id, it)| (id, it.activity)) {
                 Some((_, old)) if old.what == new.what => {}
                 Some((id, old)) if !is_news(&old.what, &new.what) => {
-                    changes.push((account, Change::Update(id, Activity { time: old.time, ..new.clone() })));
+                    changes
+                        .push((account, InboxChange::Update(id, Activity { time: old.time, ..new.clone() })));
                 }
                 old => {
-                    changes.extend(old.map(|(id, _)| (account, Change::Remove(id))));
-                    changes.push((account, Change::Add(subject, new)));
+                    changes.extend(old.map(|(id, _)| (account, InboxChange::Remove(id))));
+                    changes.push((account, InboxChange::Add(subject, new)));
                 }
             }
         }
     }
     for ((account, _), (id, _)) in stored {
-        changes.extend(standing.get_key_value(&*account).map(|(account, _)| (account, Change::Remove(id))));
+        changes
+            .extend(standing.get_key_value(&*account).map(|(account, _)| (account, InboxChange::Remove(id))));
     }
     Ok(changes)
 }
@@ -142,15 +144,15 @@ impl Store {
             let mut told = Vec::new();
             for (account, change) in changes(it, level, standing)? {
                 match change {
-                    Change::Add(subject, activity) => {
+                    InboxChange::Add(subject, activity) => {
                         let recipient = Recipient { account: account.clone(), mentioned: false };
                         add(it, level, &recipient, Some(subject), activity)?;
                     }
-                    Change::Update(id, activity) => {
-                        let value = to_json(&Stored { mentioned: false, activity });
+                    InboxChange::Update(id, activity) => {
+                        let value = to_json(&StoredItem { mentioned: false, activity });
                         it.execute("UPDATE inbox SET value = ?2 WHERE id = ?1", &[&id, &value])?;
                     }
-                    Change::Remove(id) => _ = it.execute("DELETE FROM inbox WHERE id = ?1", &[&id])?,
+                    InboxChange::Remove(id) => _ = it.execute("DELETE FROM inbox WHERE id = ?1", &[&id])?,
                 }
                 told.push(account.clone());
             }

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use setdress_protocol::Progress;
+use setdress_protocol::DocumentGrowth;
 
 use crate::{
     Error, LevelRecord, Result, Revisions, Store,
@@ -31,7 +31,7 @@ pub struct Batch {
     /// Where it ends.
     pub position: Position,
     pub revisions: Revisions,
-    pub document: Progress,
+    pub document: DocumentGrowth,
     /// The conflicts that ended without a write.
     pub dismissed: Vec<u64>,
 }

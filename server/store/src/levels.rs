@@ -80,23 +80,14 @@ impl Store {
         require_key(name)?;
         let (id, row) = (Id::random(), Row::of(first));
         self.database.write(|it| {
-            let insert = "INSERT INTO levels (id, name, fork_level, fork_revision) VALUES (?1, ?2, ?3, ?4)
-                ON CONFLICT (name) DO NOTHING RETURNING key";
+            let insert = format!(
+                "INSERT INTO levels (id, name, fork_level, fork_revision) VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT (name) DO NOTHING RETURNING {COLUMNS}"
+            );
             let (origin, revision) = fork.map(|it| (it.level.to_string(), signed(it.revision))).unzip();
-            let key = it.one(insert, &[&id.to_string(), &name, &origin, &revision], |row| row.get(0))?;
-            let key = key.ok_or_else(|| Error::Exists(format!("the level {name}")))?;
-            row.insert(it, key)?;
-            Ok(LevelRecord {
-                key,
-                term: None,
-                id,
-                name: name.to_owned(),
-                fork,
-                epoch_start: 0,
-                archived: false,
-                protected: false,
-                generation: 0,
-            })
+            let level = it.one(&insert, &[&id.to_string(), &name, &origin, &revision], record)?;
+            let level = level.ok_or_else(|| Error::Exists(format!("the level {name}")))?;
+            row.insert(it, level.key).map(|()| level)
         })
     }
 

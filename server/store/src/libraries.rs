@@ -19,7 +19,7 @@ pub struct Follower {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredLink {
     follower: Option<Follower>,
 }
 
@@ -38,9 +38,11 @@ impl Store {
         for library in libraries {
             let key = library.to_string();
             // Level JSON from another server names levels that are not here.
-            if self.record::<Stored>(level, SPACE, &key)?.is_none() && self.level_by_id(library)?.is_some() {
+            if self.record::<StoredLink>(level, SPACE, &key)?.is_none()
+                && self.level_by_id(library)?.is_some()
+            {
                 self.change_record(level, SPACE, &key, |known| {
-                    Ok::<_, Error>(known.unwrap_or(Stored { follower: None }))
+                    Ok::<_, Error>(known.unwrap_or(StoredLink { follower: None }))
                 })?;
             }
         }
@@ -48,7 +50,7 @@ impl Store {
     }
 
     pub fn follower(&self, level: &LevelRecord, library: Id) -> Result<Option<Follower>> {
-        Ok(self.record::<Stored>(level, SPACE, &library.to_string())?.and_then(|stored| stored.follower))
+        Ok(self.record::<StoredLink>(level, SPACE, &library.to_string())?.and_then(|stored| stored.follower))
     }
 
     pub fn change_follower(
@@ -58,7 +60,7 @@ impl Store {
         change: impl FnOnce(Option<Follower>) -> Option<Follower>,
     ) -> Result<()> {
         let change =
-            |known: Option<Stored>| Ok(Stored { follower: change(known.and_then(|it| it.follower)) });
+            |known: Option<StoredLink>| Ok(StoredLink { follower: change(known.and_then(|it| it.follower)) });
         self.change_record(level, SPACE, &library.to_string(), change).map(drop)
     }
 
@@ -77,7 +79,7 @@ impl Store {
             Ok(LibraryLink {
                 level: levels::record(row)?,
                 library: row.id(levels::COLUMN_COUNT)?,
-                follower: row.json::<Stored>(levels::COLUMN_COUNT + 1, SPACE)?.follower,
+                follower: row.json::<StoredLink>(levels::COLUMN_COUNT + 1, SPACE)?.follower,
                 head: row.count(levels::COLUMN_COUNT + 2)?,
                 library_name: row.get(levels::COLUMN_COUNT + 3)?,
             })

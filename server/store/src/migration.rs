@@ -20,16 +20,16 @@ const PAGE_BYTES: usize = 8 << 20;
 const BLOBS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy)]
-enum Type {
+enum ColumnType {
     Integer,
     Text,
     Bytes,
 }
-use Type::{Bytes, Integer, Text};
+use ColumnType::{Bytes, Integer, Text};
 
 struct Table {
     name: &'static str,
-    columns: &'static [(&'static str, Type)],
+    columns: &'static [(&'static str, ColumnType)],
     /// Which rows move.
     filter: &'static str,
     order: &'static str,
@@ -132,7 +132,7 @@ impl Table {
             rmp_serde::encode::write(digest, &value).expect("a column has a MessagePack form");
             Box::new(value)
         }
-        let read = |(index, (_, kind)): (usize, &(_, Type))| {
+        let read = |(index, (_, kind)): (usize, &(_, ColumnType))| {
             Ok(match kind {
                 Integer => cell(row.get::<Option<i64>>(index)?, digest),
                 Text => cell(row.get::<Option<String>>(index)?, digest),
@@ -204,7 +204,7 @@ pub(crate) fn copy_tables(source: Sql, target: &Database) -> Result<()> {
     })
 }
 
-fn copy_blobs(source: &Store, target: &Store, hashes: &[BlobHash], progress: &Progress) -> Result<()> {
+fn copy_blobs(source: &Store, target: &Store, hashes: &[BlobHash], progress: &OnProgress) -> Result<()> {
     let (taken, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         while let Some(hash) = hashes.get(taken.fetch_add(1, Ordering::Relaxed)) {
@@ -227,7 +227,7 @@ fn copy_blobs(source: &Store, target: &Store, hashes: &[BlobHash], progress: &Pr
     })
 }
 
-type Progress<'a> = dyn Fn(usize, usize) + Sync + 'a;
+type OnProgress<'a> = dyn Fn(usize, usize) + Sync + 'a;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Moved {
@@ -239,7 +239,7 @@ pub struct Moved {
 /// source stays as it is. The target gets all of the levels or none, so a failed run can be repeated.
 ///
 /// Documents carry on, so replicas need not start afresh. `progress` hears how many of how many blobs are done.
-pub fn migrate(source: &Store, target: &Store, progress: &Progress) -> Result<Moved> {
+pub fn migrate(source: &Store, target: &Store, progress: &OnProgress) -> Result<Moved> {
     let require_rest = || match source.has_members()? || target.has_members()? {
         true => Err(Error::Invalid("a server is using the database; stop them all first".to_owned())),
         false => Ok(()),

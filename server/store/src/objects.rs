@@ -38,7 +38,7 @@ pub(crate) enum Objects {
     Bucket { bucket: PrefixStore<AmazonS3>, uploads: PrefixStore<AmazonS3> },
 }
 
-pub(crate) struct Listed {
+pub(crate) struct ListedObject {
     pub name: String,
     pub bytes: u64,
     pub written: Time,
@@ -191,14 +191,14 @@ impl Objects {
     }
 
     /// All that is below `folder`, in no order.
-    pub fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+    pub fn list(&self, folder: &str) -> Result<Vec<ListedObject>> {
         match self {
             Self::Folder(root) => {
                 let mut found = Vec::new();
                 walk(root, folder, &mut found).map_err(files::at(&root.join(folder))).map(|()| found)
             }
             Self::Bucket { bucket, .. } => {
-                let listed = |it: object_store::ObjectMeta| Listed {
+                let listed = |it: object_store::ObjectMeta| ListedObject {
                     name: it.location.into(),
                     bytes: it.size,
                     written: Time(it.last_modified.timestamp_millis().max(0).unsigned_abs()),
@@ -220,7 +220,7 @@ async fn download(bucket: &PrefixStore<AmazonS3>, name: &str) -> Result<Option<P
     Ok(Some(spool.finish()?))
 }
 
-fn walk(root: &Path, folder: &str, found: &mut Vec<Listed>) -> std::io::Result<()> {
+fn walk(root: &Path, folder: &str, found: &mut Vec<ListedObject>) -> std::io::Result<()> {
     for entry in files::unless_missing(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
         let entry = entry?;
         let name = format!("{folder}/{}", entry.file_name().display());
@@ -228,7 +228,11 @@ fn walk(root: &Path, folder: &str, found: &mut Vec<Listed>) -> std::io::Result<(
             Some(metadata) if metadata.is_dir() => walk(root, &name, found)?,
             Some(metadata) => {
                 let written = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-                found.push(Listed { name, bytes: metadata.len(), written: Time(written.as_millis() as u64) });
+                found.push(ListedObject {
+                    name,
+                    bytes: metadata.len(),
+                    written: Time(written.as_millis() as u64),
+                });
             }
             None => {}
         }

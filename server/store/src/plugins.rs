@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// No level has this key.
-const SHELF: RecordSpace = RecordSpace { level: -1, space: "plugin" };
+const INSTALLED: RecordSpace = RecordSpace { level: -1, space: "plugin" };
 /// What packages are granted to. No level has this name.
 pub(crate) const PACKAGES: &str = "/plugins";
 /// The cache of unpacked packages, in the data folder.
@@ -25,19 +25,18 @@ const UNPACKED: &str = "plugins";
 
 /// Removes a plugin's record, and leaves its package to be collected like an abandoned upload.
 fn remove(sql: Sql, name: &str) -> Result<bool> {
-    let Some(plugin) = records::get::<Plugin>(sql, SHELF, name)? else { return Ok(false) };
+    let Some(plugin) = records::get::<Plugin>(sql, INSTALLED, name)? else { return Ok(false) };
     let abandon = "UPDATE level_blobs SET state = 'uploaded', since = ?3 WHERE level = ?1 AND hash = ?2";
     blobs::for_each(sql, abandon, PACKAGES, &[plugin.package], Time::now())?;
-    let delete = "DELETE FROM records WHERE level = ?1 AND space = ?2 AND key = ?3";
-    sql.execute(delete, &[&SHELF.level, &SHELF.space, &name]).map(|_| true)
+    records::remove(sql, INSTALLED, name).map(|()| true)
 }
 
 /// Changes the list of levels of each plugin that has one.
 pub(crate) fn change_limits(sql: Sql, change: impl Fn(&mut Vec<String>)) -> Result<()> {
-    for mut plugin in records::all::<Plugin>(sql, SHELF)? {
+    for mut plugin in records::all::<Plugin>(sql, INSTALLED)? {
         if let Some(levels) = &mut plugin.levels {
             change(levels);
-            records::put(sql, SHELF, &plugin.manifest.name, &plugin)?;
+            records::put(sql, INSTALLED, &plugin.manifest.name, &plugin)?;
         }
     }
     Ok(())
@@ -46,13 +45,13 @@ pub(crate) fn change_limits(sql: Sql, change: impl Fn(&mut Vec<String>)) -> Resu
 impl Store {
     /// In order of name.
     pub fn plugins(&self) -> Result<Vec<Plugin>> {
-        let mut plugins: Vec<Plugin> = self.database.read(|it| records::all(it, SHELF))?;
+        let mut plugins: Vec<Plugin> = self.database.read(|it| records::all(it, INSTALLED))?;
         plugins.sort_by(|a, b| a.manifest.name.cmp(&b.manifest.name));
         Ok(plugins)
     }
 
     pub fn plugin(&self, name: &str) -> Result<Option<Plugin>> {
-        self.database.read(|it| records::get(it, SHELF, name))
+        self.database.read(|it| records::get(it, INSTALLED, name))
     }
 
     /// Installs a plugin whose package has been [stored](Self::put_blob), in the place of any of its name.
@@ -60,16 +59,14 @@ impl Store {
         let manifest = &plugin.manifest;
         self.database.write(|it| {
             remove(it, &manifest.name)?;
-            for other in records::all::<Plugin>(it, SHELF)?.into_iter().map(|other| other.manifest) {
+            for other in records::all::<Plugin>(it, INSTALLED)?.into_iter().map(|other| other.manifest) {
                 if let Some(name) = other.components.keys().find(|it| manifest.components.contains_key(*it)) {
                     let what = format!("the component type {name} of the plugin {}", other.name);
                     return Err(Error::Exists(what));
                 }
             }
-            let keep = "INSERT INTO level_blobs VALUES (?1, ?2, 'named', ?3) ON CONFLICT (hash, level)
-                        DO UPDATE SET state = 'named', since = ?3";
-            blobs::for_each(it, keep, PACKAGES, &[plugin.package], Time::now())?;
-            records::put(it, SHELF, &manifest.name, plugin)
+            blobs::keep(it, PACKAGES, &[plugin.package])?;
+            records::put(it, INSTALLED, &manifest.name, plugin)
         })
     }
 

@@ -1,9 +1,11 @@
 //! Between blocking and asynchronous code. The store blocks, and its clients of PostgreSQL and S3 do not.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use setdress_protocol::api::{Problem, problem};
 use tokio::runtime::{Builder, Runtime};
+
+use crate::Store;
 
 /// Its threads only move bytes. They are apart from the caller's, so that a busy server still renews its
 /// lease, and they never start for SQLite and a folder.
@@ -30,4 +32,15 @@ pub async fn blocking<T: Send + 'static>(
 ) -> Result<T, Problem> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.map_err(|error| problem!(Unavailable, "the server failed: {error}"))?
+}
+
+impl Store {
+    /// Runs `work` on the store as [`blocking`] does.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> crate::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let store = self.clone();
+        blocking(move || Ok(work(&store)?)).await
+    }
 }

@@ -18,13 +18,13 @@ pub enum AnimationFormat {
     Gif,
 }
 
-enum Encoder<'a> {
+enum FrameEncoder<'a> {
     Png(png::Writer<&'a mut Vec<u8>>),
     Gif(gif::Encoder<&'a mut Vec<u8>>),
 }
 
 pub(crate) struct AnimationWriter<'a> {
-    encoder: Encoder<'a>,
+    encoder: FrameEncoder<'a>,
     last: Option<Picture>,
 }
 
@@ -38,12 +38,12 @@ impl<'a> AnimationWriter<'a> {
                 encoder.set_deflate_compression(png::DeflateCompression::Level(2));
                 encoder.set_animated(frames, 0)?;
                 encoder.set_blend_op(png::BlendOp::Over)?;
-                Encoder::Png(encoder.write_header()?)
+                FrameEncoder::Png(encoder.write_header()?)
             }
             AnimationFormat::Gif => {
                 let mut encoder = gif::Encoder::new(file, size.width as u16, size.height as u16, &[])?;
                 encoder.set_repeat(gif::Repeat::Infinite)?;
-                Encoder::Gif(encoder)
+                FrameEncoder::Gif(encoder)
             }
         };
         Ok(Self { encoder, last: None })
@@ -61,11 +61,11 @@ impl<'a> AnimationWriter<'a> {
         }
         let hundredths = (seconds * 100.0).round() as u16;
         match &mut self.encoder {
-            Encoder::Png(writer) => {
+            FrameEncoder::Png(writer) => {
                 writer.set_frame_delay(hundredths, 100)?;
                 writer.write_image_data(&changed)?;
             }
-            Encoder::Gif(encoder) => {
+            FrameEncoder::Gif(encoder) => {
                 encoder.write_frame(&gif::Frame { delay: hundredths, ..indexed(&changed, picture.size) })?
             }
         }
@@ -75,8 +75,8 @@ impl<'a> AnimationWriter<'a> {
 
     pub fn finish(self) -> Result<()> {
         match self.encoder {
-            Encoder::Png(writer) => writer.finish()?,
-            Encoder::Gif(encoder) => drop(encoder.into_inner()?),
+            FrameEncoder::Png(writer) => writer.finish()?,
+            FrameEncoder::Gif(encoder) => drop(encoder.into_inner()?),
         }
         Ok(())
     }

@@ -15,14 +15,14 @@ const KEPT_PREVIEW_BYTES: usize = 32 << 20;
 const KEPT_PREVIEWS: usize = 256;
 
 /// Is told how many of a job's steps are done, and of how many.
-pub type Progress = dyn Fn(usize, usize) + Send + Sync;
+pub type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 
 /// Nothing is opened until it is needed, so a worker with no graphics adapter can still cook.
 pub struct LevelWorker {
     pub(crate) renderer: Renderer,
     /// Thumbnails have their own, so that they cost the level neither its uploads nor its last frame.
     pub(crate) thumbnail_renderer: Renderer,
-    pub(crate) progress: std::sync::Arc<Progress>,
+    pub(crate) progress: std::sync::Arc<OnProgress>,
     cache: Option<CookCache>,
     pub(crate) preview_cooker: Option<Cooker>,
     shipping_cookers: BTreeMap<&'static str, Cooker>,
@@ -45,7 +45,7 @@ impl LevelWorker {
     }
 
     #[must_use]
-    pub fn with_progress(self, progress: Box<Progress>) -> Self {
+    pub fn with_progress(self, progress: Box<OnProgress>) -> Self {
         Self { progress: progress.into(), ..self }
     }
 

@@ -21,7 +21,7 @@ pub use animation::AnimationFormat;
 pub use error::{Error, Result};
 pub use history::{LevelHistory, ServerHistory};
 pub use jobs::*;
-pub use level_worker::{LevelWorker, PREVIEW_PROFILE, Progress};
+pub use level_worker::{LevelWorker, OnProgress, PREVIEW_PROFILE};
 pub use server_cache::ServerCache;
 pub use service::run;
 pub use target::{JobTarget, LevelFile};

@@ -93,10 +93,10 @@ impl Spool {
     }
 
     pub fn finish(self) -> io::Result<Payload> {
-        let head = Part::new(self.head.len() as u64, Place::Memory(self.head.into()), Some(self.memory));
+        let head = Part::new(self.head.len() as u64, Backing::Memory(self.head.into()), Some(self.memory));
         let Some(tail) = self.tail else { return Ok(Payload(vec![head])) };
         let file = tail.into_inner()?;
-        Ok(Payload(vec![head, Part::new(self.disk.bytes, Place::File(file.into()), Some(self.disk))]))
+        Ok(Payload(vec![head, Part::new(self.disk.bytes, Backing::File(file.into()), Some(self.disk))]))
     }
 }
 
@@ -121,19 +121,19 @@ impl Write for Spool {
     }
 }
 
-enum Place {
+enum Backing {
     Memory(Bytes),
     File(Mutex<File>),
 }
 
 struct Part {
     size: u64,
-    place: Place,
+    place: Backing,
     _share: Option<Share>,
 }
 
 impl Part {
-    fn new(size: u64, place: Place, share: Option<Share>) -> Arc<Self> {
+    fn new(size: u64, place: Backing, share: Option<Share>) -> Arc<Self> {
         Arc::new(Self { size, place, _share: share })
     }
 
@@ -141,8 +141,8 @@ impl Part {
     fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let count = (self.size - offset).min(buffer.len() as u64) as usize;
         match &self.place {
-            Place::Memory(bytes) => buffer[..count].copy_from_slice(&bytes[offset as usize..][..count]),
-            Place::File(file) => {
+            Backing::Memory(bytes) => buffer[..count].copy_from_slice(&bytes[offset as usize..][..count]),
+            Backing::File(file) => {
                 let mut file = file.lock();
                 file.seek(SeekFrom::Start(offset))?;
                 file.read_exact(&mut buffer[..count])?;
@@ -158,7 +158,7 @@ pub struct Payload(Vec<Arc<Part>>);
 
 impl Payload {
     pub fn of_file(file: File) -> io::Result<Self> {
-        Ok(Self(vec![Part::new(file.metadata()?.len(), Place::File(file.into()), None)]))
+        Ok(Self(vec![Part::new(file.metadata()?.len(), Backing::File(file.into()), None)]))
     }
 
     pub fn size(&self) -> u64 {
@@ -173,12 +173,12 @@ impl Payload {
 
     pub fn reader(&self) -> impl BufRead + Seek + Send + use<> {
         let capacity = self.size().min(CHUNK_BYTES as u64) as usize;
-        BufReader::with_capacity(capacity, Reader { payload: self.clone(), offset: 0 })
+        BufReader::with_capacity(capacity, PayloadReader { payload: self.clone(), offset: 0 })
     }
 
     /// Its bytes, a piece at a time.
     pub fn chunks(&self) -> impl Iterator<Item = io::Result<Bytes>> + Send + use<> {
-        let mut reader = Reader { payload: self.clone(), offset: 0 };
+        let mut reader = PayloadReader { payload: self.clone(), offset: 0 };
         std::iter::from_fn(move || {
             let left = reader.payload.size() - reader.offset;
             let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
@@ -192,19 +192,21 @@ impl Payload {
         struct Owner(Arc<Part>);
         impl AsRef<[u8]> for Owner {
             fn as_ref(&self) -> &[u8] {
-                if let Place::Memory(bytes) = &self.0.place { bytes } else { &[] }
+                if let Backing::Memory(bytes) = &self.0.place { bytes } else { &[] }
             }
         }
         match &self.0[..] {
             [] => Some(Bytes::new()),
-            [part] if matches!(part.place, Place::Memory(_)) => Some(Bytes::from_owner(Owner(part.clone()))),
+            [part] if matches!(part.place, Backing::Memory(_)) => {
+                Some(Bytes::from_owner(Owner(part.clone())))
+            }
             _ => None,
         }
     }
 
     pub fn to_vec(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.size() as usize];
-        Reader { payload: self.clone(), offset: 0 }.read_exact(&mut bytes).map(|()| bytes)
+        PayloadReader { payload: self.clone(), offset: 0 }.read_exact(&mut bytes).map(|()| bytes)
     }
 
     pub fn hash(&self) -> io::Result<BlobHash> {
@@ -214,7 +216,7 @@ impl Payload {
 
 impl From<Bytes> for Payload {
     fn from(bytes: Bytes) -> Self {
-        Self(vec![Part::new(bytes.len() as u64, Place::Memory(bytes), None)])
+        Self(vec![Part::new(bytes.len() as u64, Backing::Memory(bytes), None)])
     }
 }
 
@@ -230,12 +232,12 @@ impl std::fmt::Debug for Payload {
     }
 }
 
-struct Reader {
+struct PayloadReader {
     payload: Payload,
     offset: u64,
 }
 
-impl Read for Reader {
+impl Read for PayloadReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut offset = self.offset;
         for part in &self.payload.0 {
@@ -248,7 +250,7 @@ impl Read for Reader {
     }
 }
 
-impl Seek for Reader {
+impl Seek for PayloadReader {
     fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
         let offset = match place {
             SeekFrom::Start(offset) => Some(offset),

@@ -34,7 +34,7 @@ pub(crate) enum AssetRequest {
 }
 
 #[derive(Default)]
-pub(crate) struct Assets {
+pub(crate) struct CookedAssets {
     users: RefCounts<Asset>,
     /// The assets that ship although no node names them.
     pinned: HashSet<Asset>,
@@ -46,7 +46,7 @@ pub(crate) struct Assets {
     stale: HashSet<Asset>,
 }
 
-impl Assets {
+impl CookedAssets {
     pub fn pin(&mut self, asset: Asset) {
         if self.pinned.insert(asset.clone()) {
             self.users.add(&asset);

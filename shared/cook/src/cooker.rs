@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use setdress_model::{Address, BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
 
-use setdress_world::{Baker, Origin};
+use setdress_world::{BakedFrom, Baker};
 
-use crate::assets::{Asset, Assets};
-use crate::scene::Scene;
+use crate::assets::{Asset, CookedAssets};
+use crate::scene::SceneCooker;
 use crate::step::{CookSteps, read_blob};
 use crate::{Cause, Compilers, CookCache, CookError, Profile, selection};
 
@@ -18,7 +18,7 @@ use crate::{Cause, Compilers, CookCache, CookError, Profile, selection};
 pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
 
 /// Is told how many of a cook's geometries, textures and shader variants are done, and of how many.
-pub type Progress = dyn Fn(usize, usize) + Send + Sync;
+pub type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 
 /// What one cook had to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,8 +42,8 @@ pub struct Cooker {
     baker: Baker,
     /// The level that `scene` reflects, with its terrain and scatter baked.
     source: Option<Level>,
-    scene: Scene,
-    assets: Assets,
+    scene: SceneCooker,
+    assets: CookedAssets,
     steps: CookSteps,
     cooked: CookedLevel,
     work: CookCounts,
@@ -55,8 +55,8 @@ impl Cooker {
             only: None,
             baker: Baker::for_cook(),
             source: None,
-            scene: Scene::default(),
-            assets: Assets::default(),
+            scene: SceneCooker::default(),
+            assets: CookedAssets::default(),
             steps: CookSteps::new(profile),
             cooked: CookedLevel::default(),
             work: CookCounts::default(),
@@ -71,7 +71,7 @@ impl Cooker {
     }
 
     #[must_use]
-    pub fn with_progress(mut self, progress: Box<Progress>) -> Self {
+    pub fn with_progress(mut self, progress: Box<OnProgress>) -> Self {
         self.steps.progress = Some(progress);
         self
     }
@@ -107,7 +107,7 @@ impl Cooker {
     }
 
     /// The terrain's node or the scatter that a node of the last cook was baked from, or an instance of it.
-    pub fn origin(&self, node: setdress_pack::Id, copy: u32) -> Option<Origin> {
+    pub fn origin(&self, node: setdress_pack::Id, copy: u32) -> Option<BakedFrom> {
         self.baker.origin(Id::from_bytes(node.0), copy as usize)
     }
 

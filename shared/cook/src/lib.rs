@@ -43,7 +43,7 @@ mod texture;
 mod unpacking;
 
 pub use cache::{CookCache, SharedCache};
-pub use cooker::{Blobs, CookCounts, Cooker, Progress};
+pub use cooker::{Blobs, CookCounts, Cooker, OnProgress};
 pub use error::{Cause, CookError};
 pub use packing::{PackSummary, Packing, ShaderShipping, library_name, pack};
 pub use profile::{Compression, Profile};

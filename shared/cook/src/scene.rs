@@ -15,7 +15,7 @@ pub(crate) use chunks::Chunks;
 const NODES_PER_TASK: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Scene {
+pub(crate) struct SceneCooker {
     /// The nodes that ship.
     pub chunks: Chunks,
     /// The nodes that are editor-only or below one that is.
@@ -44,7 +44,7 @@ impl SceneNode {
     }
 }
 
-impl Scene {
+impl SceneCooker {
     /// Cooks every node, and returns how many that was.
     pub fn rebuild(&mut self, level: &Level, cooked: &mut CookedLevel) -> usize {
         let objects: Vec<_> = level.all().collect();

@@ -19,7 +19,7 @@ pub(crate) use variant::VariantStep;
 use crate::assets::ShapeUse;
 use crate::counts::RefCounts;
 use crate::shading::NativeCompiler;
-use crate::{Blobs, Cause, CookCache, CookCounts, CookError, Profile, Progress, geometry, texture};
+use crate::{Blobs, Cause, CookCache, CookCounts, CookError, OnProgress, Profile, geometry, texture};
 
 /// Raise it when a step's output changes, so that no cache serves the old one.
 const STEPS_VERSION: u32 = 6;
@@ -101,7 +101,7 @@ pub(crate) fn read_blob(blobs: &Blobs, hash: BlobHash) -> Result<Bytes, Cause> {
 pub(crate) struct CookSteps {
     pub profile: Profile,
     pub cache: Option<CookCache>,
-    pub progress: Option<Box<Progress>>,
+    pub progress: Option<Box<OnProgress>>,
     pub native_compilers: Vec<NativeCompiler>,
     /// Whether what fails is noted in `failures` or `placeholders`, and the cook goes on.
     pub for_previews: bool,

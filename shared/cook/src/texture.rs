@@ -6,7 +6,7 @@ mod picture;
 use setdress_pack::{Texture, TextureFormat};
 
 use crate::{Cause, Compression, Profile};
-use picture::Picture;
+use picture::MipImage;
 
 /// An image of no more texels is most likely a palette, whose colours must stay exact. It is cheap as it is.
 const MAX_PALETTE_TEXELS: u32 = 64 * 64;
@@ -36,7 +36,7 @@ impl ImageContent {
 }
 
 pub(crate) fn cook(file: &[u8], usage: TextureUsage, profile: &Profile) -> Result<Texture, Cause> {
-    let mut picture = Picture::decode(file, usage.content).map_err(Cause::Image)?;
+    let mut picture = MipImage::decode(file, usage.content).map_err(Cause::Image)?;
     while picture.width.max(picture.height) > profile.max_texture_side {
         picture = picture.halved(usage.content);
     }
@@ -47,12 +47,12 @@ pub(crate) fn cook(file: &[u8], usage: TextureUsage, profile: &Profile) -> Resul
     if (width, height) != (picture.width, picture.height) {
         picture = picture.resized(width, height, usage.content);
     }
-    let smaller = |mip: &Picture| (mip.texels.len() > 1).then(|| mip.halved(usage.content));
+    let smaller = |mip: &MipImage| (mip.texels.len() > 1).then(|| mip.halved(usage.content));
     let mips = std::iter::successors(Some(picture), smaller).map(|mip| blocks::encode(mip, format)).collect();
     Ok(Texture { format, srgb: usage.content.is_srgb(), width, height, mips })
 }
 
-fn choose_format(picture: &Picture, usage: TextureUsage, compression: Compression) -> TextureFormat {
+fn choose_format(picture: &MipImage, usage: TextureUsage, compression: Compression) -> TextureFormat {
     let whole_blocks = picture.width.is_multiple_of(4) && picture.height.is_multiple_of(4);
     let exact = picture.width * picture.height <= MAX_PALETTE_TEXELS || usage.sharp && !whole_blocks;
     match (compression, usage.content) {

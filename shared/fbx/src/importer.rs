@@ -1,14 +1,14 @@
 //! The state of one import, and what objects of every kind have.
 
 use foldhash::HashMap;
-use setdress_import::{Budget, Draft, Identities, Imported, Place, Result, Warnings, invalid};
+use setdress_import::{AtPlace, Budget, Draft, Identities, Imported, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 use ufbx::Element;
 
 use crate::images::Images;
-use crate::materials::Material;
+use crate::materials::FbxMaterial;
 use crate::meshes::Meshes;
-use crate::nodes::Node;
+use crate::nodes::NodePlace;
 use crate::rig::Rig;
 use crate::search::Search;
 
@@ -21,14 +21,14 @@ pub struct Importer<'a> {
     pub ids: Identities,
     pub images: Images<'a>,
     /// In the scene's order. Its root is no node of the level.
-    pub nodes: Vec<Option<Node>>,
+    pub nodes: Vec<Option<NodePlace>>,
     /// Whether each of the scene's meshes has its geometric transform baked in.
     pub baked: Vec<bool>,
     /// The skin of each.
     pub rigs: Vec<Option<Rig<'a>>>,
     pub meshes: Meshes,
     /// By their index in the scene, and the UV set of each of their textures.
-    pub materials: HashMap<(u32, Vec<usize>), Material>,
+    pub materials: HashMap<(u32, Vec<usize>), FbxMaterial>,
     /// Lights and cameras, by their element's index.
     pub attributes: HashMap<u32, Id>,
     /// By their image and whether they clamp U and V.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 use memchr::memmem;
 use setdress_blob::missing_content;
-use setdress_import::{Budget, Error, Loss, Place, Problem, Result, Warnings, file_name, invalid};
+use setdress_import::{AtPlace, Budget, Error, Loss, Problem, Result, Warnings, file_name, invalid};
 use setdress_model::BlobHash;
 use ufbx::{
     AllocatorOpts, BakeOpts, BakedAnimRoot, CoordinateAxes, ErrorType, FileFormat, GeometryTransformHandling,

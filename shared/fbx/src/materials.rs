@@ -2,7 +2,7 @@
 //!
 //! An image takes the place of the value that it is linked to, where in glTF it multiplies that value.
 
-use setdress_import::{Draft, Loss, Place, Result};
+use setdress_import::{AtPlace, Draft, Loss, Result};
 use setdress_model::{Field, Id, Kind, field};
 use ufbx::{MaterialMap, ShaderType};
 
@@ -16,7 +16,7 @@ use crate::textures::{LinkedImage, option, uv_set};
 const GREY: [f32; 3] = [0.8; 3];
 
 #[derive(Clone, Copy)]
-pub struct Material {
+pub struct FbxMaterial {
     pub id: Id,
     /// How many UV sets a mesh needs for its textures.
     pub uv_sets: usize,
@@ -26,16 +26,17 @@ pub struct Material {
 
 impl Importer<'_> {
     /// It comes once more for a mesh whose UV sets are in another order.
-    pub fn material(&mut self, material: &ufbx::Material, mesh: &ufbx::Mesh) -> Result<Material> {
+    pub fn material(&mut self, material: &ufbx::Material, mesh: &ufbx::Mesh) -> Result<FbxMaterial> {
         let textures = material.textures.iter().flat_map(|it| &it.texture.file_textures);
         let key = (material.element.typed_id, textures.map(|texture| uv_set(texture, mesh)).collect());
         if let Some(known) = self.materials.get(&key) {
             return Ok(*known);
         }
         let (name, draft) = (&*material.element.name, draft_of(&material.element));
-        let mut reader = Reader { importer: self, material, mesh, draft, uv_sets: 0, unknown: Vec::new() };
+        let mut reader =
+            MaterialReader { importer: self, material, mesh, draft, uv_sets: 0, unknown: Vec::new() };
         reader.read().at(place(Kind::Material, name))?;
-        let Reader { draft, uv_sets, unknown, .. } = reader;
+        let MaterialReader { draft, uv_sets, unknown, .. } = reader;
         let id = self.add_asset(Kind::Material, name, draft)?;
         if !unknown.is_empty() {
             self.imported.unknown.push((id, unknown));
@@ -43,11 +44,11 @@ impl Importer<'_> {
         let color = &material.pbr.base_color;
         let [red, green, blue] = rgb(color).unwrap_or(GREY);
         let is_grey = color.texture.is_none() && (red - green).abs().max((red - blue).abs()) < 0.05;
-        Ok(*self.materials.entry(key).or_insert(Material { id, uv_sets, is_grey }))
+        Ok(*self.materials.entry(key).or_insert(FbxMaterial { id, uv_sets, is_grey }))
     }
 }
 
-struct Reader<'a, 'b> {
+struct MaterialReader<'a, 'b> {
     importer: &'a mut Importer<'b>,
     material: &'a ufbx::Material,
     mesh: &'a ufbx::Mesh,
@@ -57,7 +58,7 @@ struct Reader<'a, 'b> {
     unknown: Vec<Field>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> MaterialReader<'a, '_> {
     fn read(&mut self) -> Result<()> {
         if self.is_mtl() && self.material.element.props.props.is_empty() && self.material.textures.is_empty()
         {

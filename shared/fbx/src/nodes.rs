@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 use glam::{DVec3, Vec3};
-use setdress_import::origin::{self, Origin};
-use setdress_import::{Draft, Loss, Place, Result};
+use setdress_import::origin::{self, OriginNode};
+use setdress_import::{AtPlace, Draft, Loss, Result};
 use setdress_model::{Id, Kind, Transform, field};
 use ufbx::ElementType;
 
@@ -13,16 +13,16 @@ use crate::properties::draft_of;
 
 /// Where a node of the file is in the level.
 #[derive(Clone, Copy)]
-pub struct Node {
+pub struct NodePlace {
     pub id: Id,
     parent: Option<Id>,
-    pub origin: Option<Origin>,
+    pub origin: Option<OriginNode>,
     /// The node that has its mesh: itself, or a child if the vertices are far out.
     pub drawn_by: Option<Id>,
 }
 
 impl Importer<'_> {
-    pub fn node(&self, node: &ufbx::Node) -> Option<Node> {
+    pub fn node(&self, node: &ufbx::Node) -> Option<NodePlace> {
         self.nodes.get(node.element.typed_id as usize).copied().flatten()
     }
 
@@ -75,18 +75,18 @@ impl Importer<'_> {
             }
             let parent = origin.map(|it| it.id).or(parent);
             let id = self.ids.fresh(parent.unwrap_or(top), self.node_name(node));
-            self.nodes.push(Some(Node { id, parent, origin, drawn_by: None }));
+            self.nodes.push(Some(NodePlace { id, parent, origin, drawn_by: None }));
         }
         Ok(())
     }
 
-    fn add_origin(&mut self, parent: Option<Id>, point: Vec3, mut draft: Draft) -> Result<Origin> {
+    fn add_origin(&mut self, parent: Option<Id>, point: Vec3, mut draft: Draft) -> Result<OriginNode> {
         let name = origin::name(point.to_array());
         let id = self.ids.fresh(parent.unwrap_or(Id::LEVEL), &name);
         draft.set(field::PARENT, parent);
         draft.set(field::TRANSLATION, point.to_array());
         self.add(id, Kind::Node, &name, draft)?;
-        Ok(Origin { id, position: point.as_dvec3() })
+        Ok(OriginNode { id, position: point.as_dvec3() })
     }
 
     /// The joints of a glTF skin must have a common root, which FBX does not ask for.
@@ -107,7 +107,7 @@ impl Importer<'_> {
         })
     }
 
-    fn add_node(&mut self, node: &ufbx::Node, mut placed: Node) -> Result<()> {
+    fn add_node(&mut self, node: &ufbx::Node, mut placed: NodePlace) -> Result<()> {
         let mut draft = draft_of(&node.element);
         draft.set(field::PARENT, placed.parent);
         let own = node.local_transform;

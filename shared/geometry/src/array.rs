@@ -1,9 +1,9 @@
 //! A tightly packed array that keeps the component type that it was made with.
 
 use crate::Error;
-use crate::bytes::{Reader, Tag, Writer};
+use crate::bytes::{BlobReader, BlobWriter, Magic};
 
-const TAG: Tag = Tag(*b"SDAR", "an array");
+const TAG: Magic = Magic(*b"SDAR", "an array");
 
 /// The type of one number. The discriminants are glTF's `componentType`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -198,26 +198,26 @@ impl Array {
     }
 
     pub fn encode(&self) -> Result<Vec<u8>, Error> {
-        let mut writer = Writer::new(&TAG);
+        let mut writer = BlobWriter::new(&TAG);
         self.write(&mut writer)?;
         Ok(writer.finish())
     }
 
     pub fn decode(blob: &[u8]) -> Result<Self, Error> {
-        let mut reader = Reader::new(&TAG, blob)?;
+        let mut reader = BlobReader::new(&TAG, blob)?;
         let array = Self::read(&mut reader)?;
         reader.finish()?;
         Ok(array)
     }
 
-    pub(crate) fn write(&self, writer: &mut Writer) -> Result<(), Error> {
+    pub(crate) fn write(&self, writer: &mut BlobWriter) -> Result<(), Error> {
         writer.word(self.component as u32);
         writer.word(self.shape as u32);
         writer.word(self.normalized.into());
         writer.bytes(&self.bytes)
     }
 
-    pub(crate) fn read(reader: &mut Reader) -> Result<Self, Error> {
+    pub(crate) fn read(reader: &mut BlobReader) -> Result<Self, Error> {
         let component = reader.code("component type", Component::from_code)?;
         let shape = reader.code("element type", |code| Shape::ALL.get(code as usize).copied())?;
         Self::new(component, shape, reader.flag()?, reader.bytes()?.to_vec())

@@ -5,12 +5,12 @@ use crate::Error;
 const VERSION: u32 = 1;
 
 /// The four bytes that open a blob, and what to call it in a message.
-pub(crate) struct Tag(pub [u8; 4], pub &'static str);
+pub(crate) struct Magic(pub [u8; 4], pub &'static str);
 
-pub(crate) struct Writer(Vec<u8>);
+pub(crate) struct BlobWriter(Vec<u8>);
 
-impl Writer {
-    pub fn new(tag: &Tag) -> Self {
+impl BlobWriter {
+    pub fn new(tag: &Magic) -> Self {
         let mut writer = Self(tag.0.to_vec());
         writer.word(VERSION);
         writer
@@ -41,10 +41,10 @@ impl Writer {
     }
 }
 
-pub(crate) struct Reader<'a>(&'a [u8]);
+pub(crate) struct BlobReader<'a>(&'a [u8]);
 
-impl<'a> Reader<'a> {
-    pub fn new(tag: &Tag, blob: &'a [u8]) -> Result<Self, Error> {
+impl<'a> BlobReader<'a> {
+    pub fn new(tag: &Magic, blob: &'a [u8]) -> Result<Self, Error> {
         let mut reader = Self(blob.strip_prefix(&tag.0).ok_or(Error::WrongTag(tag.1))?);
         match reader.word()? {
             VERSION => Ok(reader),

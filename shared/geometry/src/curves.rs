@@ -1,9 +1,9 @@
 //! The keyframes of an animation. What they drive is in the level, which names them by position.
 
-use crate::bytes::{Reader, Tag, Writer};
+use crate::bytes::{BlobReader, BlobWriter, Magic};
 use crate::{Array, Error, Shape};
 
-const TAG: Tag = Tag(*b"SDCV", "animation curves");
+const TAG: Magic = Magic(*b"SDCV", "animation curves");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Interpolation {
@@ -48,7 +48,7 @@ impl Curve {
         Ok(())
     }
 
-    fn read(reader: &mut Reader) -> Result<Self, Error> {
+    fn read(reader: &mut BlobReader) -> Result<Self, Error> {
         let interpolation =
             reader.code("interpolation", |code| Interpolation::ALL.get(code as usize).copied())?;
         let curve = Self { interpolation, times: Array::read(reader)?, values: Array::read(reader)? };
@@ -62,7 +62,7 @@ pub struct Curves(pub Vec<Curve>);
 
 impl Curves {
     pub fn encode(&self) -> Result<Vec<u8>, Error> {
-        let mut writer = Writer::new(&TAG);
+        let mut writer = BlobWriter::new(&TAG);
         writer.count(self.0.len())?;
         for curve in &self.0 {
             curve.check()?;
@@ -74,7 +74,7 @@ impl Curves {
     }
 
     pub fn decode(blob: &[u8]) -> Result<Self, Error> {
-        let mut reader = Reader::new(&TAG, blob)?;
+        let mut reader = BlobReader::new(&TAG, blob)?;
         let curves = reader.list(Curve::read)?;
         reader.finish()?;
         Ok(Self(curves))

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::bytes::{Reader, Tag, Writer};
+use crate::bytes::{BlobReader, BlobWriter, Magic};
 use crate::{Array, Component, Error, Shape};
 
-const TAG: Tag = Tag(*b"SDGE", "geometry");
+const TAG: Magic = Magic(*b"SDGE", "geometry");
 
 pub const POSITION: &str = "POSITION";
 pub const NORMAL: &str = "NORMAL";
@@ -134,7 +134,7 @@ impl Geometry {
 
     pub fn encode(&self) -> Result<Vec<u8>, Error> {
         self.check()?;
-        let mut writer = Writer::new(&TAG);
+        let mut writer = BlobWriter::new(&TAG);
         let indices = self.index_array();
         let arrays =
             self.targets.iter().chain([&self.attributes]).flat_map(Attributes::values).chain(&indices);
@@ -153,7 +153,7 @@ impl Geometry {
     }
 
     pub fn decode(blob: &[u8]) -> Result<Self, Error> {
-        let mut reader = Reader::new(&TAG, blob)?;
+        let mut reader = BlobReader::new(&TAG, blob)?;
         let mut geometry = Self::new(reader.code("primitive mode", Mode::from_code)?, None);
         geometry.attributes = read_attributes(&mut reader)?;
         geometry.targets = reader.list(read_attributes)?;
@@ -197,7 +197,7 @@ fn shape_fits(name: &str, shape: Shape, morph: bool) -> bool {
     }
 }
 
-fn write_attributes(writer: &mut Writer, attributes: &Attributes) -> Result<(), Error> {
+fn write_attributes(writer: &mut BlobWriter, attributes: &Attributes) -> Result<(), Error> {
     writer.count(attributes.len())?;
     for (name, array) in attributes {
         writer.bytes(name.as_bytes())?;
@@ -206,7 +206,7 @@ fn write_attributes(writer: &mut Writer, attributes: &Attributes) -> Result<(), 
     Ok(())
 }
 
-fn read_attributes(reader: &mut Reader) -> Result<Attributes, Error> {
+fn read_attributes(reader: &mut BlobReader) -> Result<Attributes, Error> {
     let attributes = reader.list(|reader| {
         let name = str::from_utf8(reader.bytes()?).map_err(|_| Error::AttributeNames)?;
         Ok((name.to_owned(), Array::read(reader)?))

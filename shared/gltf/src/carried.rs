@@ -66,7 +66,7 @@ impl DataList {
 
 /// The list that an index leads into.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Target {
+pub enum TargetList {
     Object(Kind),
     Data(DataList),
     Entry(EntryList),
@@ -85,7 +85,7 @@ pub fn with_index(placeholder: &str, index: usize) -> Value {
 }
 
 /// The list that a JSON pointer such as `/materials/2/emissiveFactor` leads into, and where its index lies.
-pub fn pointer_target(pointer: &str) -> Option<(Target, std::ops::Range<usize>)> {
+pub fn pointer_target(pointer: &str) -> Option<(TargetList, std::ops::Range<usize>)> {
     let objects = [
         ("/nodes/", Kind::Node),
         ("/meshes/", Kind::Mesh),
@@ -98,10 +98,10 @@ pub fn pointer_target(pointer: &str) -> Option<(Target, std::ops::Range<usize>)>
     ];
     let object = objects
         .into_iter()
-        .find_map(|(list, kind)| Some((Target::Object(kind), pointer.strip_prefix(list)?)));
+        .find_map(|(list, kind)| Some((TargetList::Object(kind), pointer.strip_prefix(list)?)));
     let entry = |list: &EntryList| {
         let prefix = format!("/extensions/{}/{}/", list.extension, list.name);
-        Some((Target::Entry(*list), pointer.strip_prefix(&prefix)?))
+        Some((TargetList::Entry(*list), pointer.strip_prefix(&prefix)?))
     };
     let (target, rest) = object.or_else(|| LISTS.iter().find_map(entry))?;
     let start = pointer.len() - rest.len();
@@ -110,14 +110,14 @@ pub fn pointer_target(pointer: &str) -> Option<(Target, std::ops::Range<usize>)>
 
 /// An index as a file has it, with the placeholder that can stand for it.
 pub struct Reference {
-    pub target: Target,
+    pub target: TargetList,
     pub index: usize,
     pub placeholder: String,
 }
 
 impl Reference {
-    pub fn number(target: Target, leaf: &Value) -> Option<Self> {
-        let placeholder = if let Target::Data(list) = target { list.name() } else { LINK };
+    pub fn number(target: TargetList, leaf: &Value) -> Option<Self> {
+        let placeholder = if let TargetList::Data(list) = target { list.name() } else { LINK };
         Some(Self { target, index: as_index(leaf)?, placeholder: placeholder.to_owned() })
     }
 

@@ -16,7 +16,7 @@ use std::io;
 
 use foldhash::HashMap;
 use setdress_blob::Payload;
-use setdress_import::{Base, BlobSource, Blobs, Exported, Loss, Place, Result, Warnings, invalid};
+use setdress_import::{AtPlace, Base, BlobSource, Blobs, Exported, Loss, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, PROVENANCE, Value, field};
 use setdress_world::Baker;
 
@@ -26,7 +26,7 @@ pub(crate) use self::indices::why_unwritable;
 use crate::carried::{DataList, note};
 use crate::fields::is_expressed;
 use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Uint, to_raw};
-use crate::file::writer::Writer;
+use crate::file::writer::BufferWriter;
 use crate::file::{container, uri};
 use crate::flatten::flatten;
 use crate::rewrite::Rewrite;
@@ -86,7 +86,7 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
         indices: &indices,
         blobs,
         options,
-        writer: Writer::default(),
+        writer: BufferWriter::default(),
         primitives: HashMap::default(),
         written: HashMap::default(),
         samplers: HashMap::default(),
@@ -157,7 +157,7 @@ struct Exporter<'a> {
     indices: &'a Indices<'a>,
     blobs: &'a dyn BlobSource,
     options: &'a ExportOptions,
-    writer: Writer,
+    writer: BufferWriter,
     /// Each geometry is written once, however many meshes have it.
     primitives: HashMap<BlobHash, Primitive>,
     written: HashMap<(DataList, BlobHash), Uint>,
@@ -232,7 +232,7 @@ impl Exporter<'_> {
         let noted = |key| {
             carried.note(key).and_then(Value::as_list).unwrap_or_default().iter().filter_map(Value::as_str)
         };
-        let Writer { mut document, binary, failure, mut required } = self.writer;
+        let BufferWriter { mut document, binary, failure, mut required } = self.writer;
         failure.map_or(Ok(()), Err)?;
         self.used.extend(noted(note::USED).map(str::to_owned).chain(required.iter().cloned()));
         required.extend(noted(note::REQUIRED).filter(|name| self.used.contains(*name)).map(str::to_owned));

@@ -44,7 +44,7 @@ pub fn flatten(level: &Level, warnings: &mut Warnings) -> ExportedLevel {
         };
         flattener.objects.insert(id, linker.follow(object, parts.get(&id)));
     }
-    let copies = variants::Copies::of(flat, &flattener.objects, &flattener.variants);
+    let copies = variants::VariantCopies::of(flat, &flattener.objects, &flattener.variants);
     let animations = flattener.objects.iter().filter(|(_, object)| object.kind() == Some(Kind::Animation));
     let animations: Vec<_> = animations.map(|(id, animation)| (*id, copies.animation(animation))).collect();
     let copied = copies.sources();

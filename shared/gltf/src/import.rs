@@ -15,7 +15,9 @@ mod scenes;
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use setdress_import::{Base, Blobs, Identities, Imported, Loss, Place, Problem, Resolver, Result, Warnings};
+use setdress_import::{
+    AtPlace, Base, Blobs, Identities, Imported, Loss, Problem, Resolver, Result, Warnings,
+};
 use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 
 use self::draft::ObjectDraft;

@@ -61,7 +61,7 @@ pub fn update_copies<E>(
     let (mut base, mut made) = (HashMap::default(), HashMap::default());
     for (asset, copy) in assets.iter().filter_map(|id| Some((*id, earlier_copy(level, from, *id)?))) {
         let earlier: HashSet<Id> =
-            Selection::of(&Level::default(), level, &[copy]).objects.into_iter().collect();
+            AssetClosure::of(&Level::default(), level, &[copy]).objects.into_iter().collect();
         // What it shares with another copy may have been updated with that.
         let base_of = |id: Id| copied_at(unit_of(level, id)).max(copied_at(copy));
         let revisions: BTreeSet<u64> = earlier.iter().filter_map(|id| base_of(*id)).collect();
@@ -101,7 +101,7 @@ struct Copies {
 
 /// An asset keeps its id unless the level has something else under that, which is not among the `earlier` copies.
 fn copies(level: &Level, source: &Level, assets: &[Id], earlier: &HashSet<Id>) -> Copies {
-    let Selection { source, objects: mut dependencies, graphs } = Selection::of(level, source, assets);
+    let AssetClosure { source, objects: mut dependencies, graphs } = AssetClosure::of(level, source, assets);
     let source = &source;
     let mut ids: HashMap<Id, Id> = dependencies.iter().map(|id| (*id, *id)).collect();
     // Components name their type by its name, so the level's own type of that name serves.
@@ -167,7 +167,7 @@ pub(crate) fn without_lost_components(object: &Object, is_there: impl Fn(Id) -> 
 }
 
 /// Some assets with all that they use, and all that moves them although they do not name it.
-pub(crate) struct Selection {
+pub(crate) struct AssetClosure {
     /// The source, with its animations cut down to the channels that come along.
     pub source: Level,
     /// Each comes after all that it leads to.
@@ -175,7 +175,7 @@ pub(crate) struct Selection {
     pub graphs: Vec<Value>,
 }
 
-impl Selection {
+impl AssetClosure {
     pub fn of(level: &Level, source: &Level, assets: &[Id]) -> Self {
         let is_asset = |id: &Id| source.kind(*id).is_some_and(Kind::is_asset);
         let mut copied: HashSet<Id> = dependencies(source, assets).into_iter().collect();

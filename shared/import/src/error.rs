@@ -62,7 +62,7 @@ macro_rules! invalid {
 }
 
 /// Builds an error's place from the inside out, as the error travels up.
-pub trait Place<T> {
+pub trait AtPlace<T> {
     /// The error is in `property` of whatever the caller is reading.
     fn at(self, property: impl fmt::Display) -> Result<T>;
 
@@ -78,7 +78,7 @@ pub trait Place<T> {
     fn through(self, list: &str, index: usize) -> Result<T>;
 }
 
-impl<T, E: Into<Error>> Place<T> for Result<T, E> {
+impl<T, E: Into<Error>> AtPlace<T> for Result<T, E> {
     #[inline]
     fn at(self, property: impl fmt::Display) -> Result<T> {
         self.map_err(|error| error.into().inside(&property))

@@ -33,7 +33,7 @@ pub use blobs::{BlobSource, Blobs};
 pub use budget::Budget;
 pub use copy::{PlannedChange, copy_assets, earlier_copy, update_copies};
 pub use draft::Draft;
-pub use error::{Error, Place, Problem, Result};
+pub use error::{AtPlace, Error, Problem, Result};
 pub use evidence::ClaimedExport;
 pub use format::{
     AssetVariant, Exported, ExportedLevel, Format, Imported, Quirks, Resolver, RoundTrip, SameTarget,
@@ -43,7 +43,7 @@ pub use identity::{Identities, Label};
 pub use images::ImageConverter;
 pub use link::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
 pub use merge::{
-    FOLDER_KEY_END, ImageImport, Kit, Merge, Origin, Placement, Plan, file_name, imported_files,
+    ChosenBase, FOLDER_KEY_END, ImageImport, Kit, Merge, Placement, Plan, file_name, imported_files,
     imported_ids, map_record, places_of,
 };
 pub use shader::{ShaderImport, ShaderMerge};

@@ -18,7 +18,7 @@ use setdress_model::{
 };
 
 pub use offer::LibraryState;
-use offer::{Offer, Unit};
+use offer::{OfferedAssets, Unit};
 
 use crate::copy::{PlannedChange, unit_of};
 
@@ -34,8 +34,9 @@ pub fn link_assets(
     assets: Option<&[Id]>,
     relinked: bool,
 ) -> Result<PlannedChange, UpdateNeeded> {
-    let offer = Offer::of(level, library, &assets.map_or_else(|| library.shared_assets(), <[Id]>::to_vec));
-    let mut plan = Plan::new(level, [&offer]);
+    let offer =
+        OfferedAssets::of(level, library, &assets.map_or_else(|| library.shared_assets(), <[Id]>::to_vec));
+    let mut plan = LinkPlan::new(level, [&offer]);
     for (&id, unit) in &offer.units {
         if level.is_live(id) && !(relinked && is_stand_in(level, id)) {
             continue;
@@ -66,7 +67,7 @@ pub struct Updates<'a> {
     level: &'a Level,
     libraries: &'a [LibraryState<'a>],
     entries: BTreeMap<Id, Library>,
-    offers: Vec<Offer>,
+    offers: Vec<OfferedAssets>,
     /// All that any of the libraries still has.
     present: HashSet<Id>,
 }
@@ -76,7 +77,7 @@ impl<'a> Updates<'a> {
         let entries = level.libraries();
         let offer = |library: &LibraryState| {
             let entry = entries.get(&library.id).cloned().unwrap_or_default();
-            Offer::of(level, library, &library.wanted_by(level, &entry))
+            OfferedAssets::of(level, library, &library.wanted_by(level, &entry))
         };
         let offers = libraries.iter().map(offer).collect();
         let present = libraries.iter().flat_map(|it| it.all_ids_in(level)).collect();
@@ -86,7 +87,7 @@ impl<'a> Updates<'a> {
     /// The change that takes the updates of the chosen libraries, and those of them that have one.
     pub fn plan(&self, chosen: &[Id]) -> (PlannedChange, BTreeSet<Id>) {
         let Self { level, libraries, entries, offers, present } = self;
-        let (mut plan, mut changed) = (Plan::new(level, offers), BTreeSet::new());
+        let (mut plan, mut changed) = (LinkPlan::new(level, offers), BTreeSet::new());
         let mut taken = newest(level, offers);
         taken.retain(|_, unit| chosen.contains(&unit.link.through));
         let members = taken.values().flat_map(|unit| &unit.objects).map(|(id, _)| *id).collect();
@@ -137,7 +138,7 @@ pub fn unlink_assets(level: &Level, assets: &[Id], library: Option<Id>) -> Vec<W
 /// The version to take of each asset, which several libraries offer if they link a common one.
 ///
 /// The library that it last came through may take it back to an older version. Any other must have a newer one.
-fn newest<'a>(level: &Level, offers: &'a [Offer]) -> BTreeMap<Id, &'a Unit> {
+fn newest<'a>(level: &Level, offers: &'a [OfferedAssets]) -> BTreeMap<Id, &'a Unit> {
     let mut chosen = BTreeMap::<Id, &Unit>::new();
     for (&id, unit) in offers.iter().flat_map(|offer| &offer.units) {
         let Link { level: origin, revision, through, .. } = unit.link;
@@ -156,7 +157,7 @@ fn newest<'a>(level: &Level, offers: &'a [Offer]) -> BTreeMap<Id, &'a Unit> {
     chosen
 }
 
-struct Plan<'a> {
+struct LinkPlan<'a> {
     level: &'a Level,
     base: HashMap<Id, Object>,
     deltas: Vec<Delta>,
@@ -164,9 +165,9 @@ struct Plan<'a> {
     own: Object,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> LinkPlan<'a> {
     /// What is offered and not taken is in the base as its library has it, since its author has seen that.
-    fn new<'o>(level: &'a Level, offers: impl IntoIterator<Item = &'o Offer>) -> Self {
+    fn new<'o>(level: &'a Level, offers: impl IntoIterator<Item = &'o OfferedAssets>) -> Self {
         let mut base = HashMap::default();
         for offer in offers {
             for (id, absent) in &offer.absent {
@@ -238,7 +239,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Their keys start with the library's id, so that an update can tell which are its.
-    fn add_graphs(&mut self, library: Id, offer: &Offer) -> bool {
+    fn add_graphs(&mut self, library: Id, offer: &OfferedAssets) -> bool {
         let before = self.own.clone();
         for graph in offer.graphs.iter().filter(|graph| before.find_graph(graph).is_none()) {
             let key = format!("{library} {}", library.derive(graph.to_string()));
@@ -247,7 +248,7 @@ impl<'a> Plan<'a> {
         self.own != before
     }
 
-    fn remove_graphs(&mut self, library: Id, offer: &Offer) -> bool {
+    fn remove_graphs(&mut self, library: Id, offer: &OfferedAssets) -> bool {
         let (level, prefix) = (self.level, format!("{library} "));
         let is_local = |node: Id| level.is_live(node) && level.linked_asset(node).is_none();
         let mut graphs = self.own.entries(&field::GLTF_GRAPHS);

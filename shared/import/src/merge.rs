@@ -18,7 +18,7 @@ use setdress_model::{Delta, Id, Kind, Level, Object, Write, field};
 
 use self::compare::namesakes::SameNameImport;
 pub use self::compare::namesakes::{FOLDER_KEY_END, file_name, imported_ids, places_of};
-pub use self::compare::origin::Origin;
+pub use self::compare::origin::ChosenBase;
 use self::compare::{Comparer, baked};
 pub use self::image::ImageImport;
 pub use self::kit::Kit;
@@ -73,7 +73,7 @@ pub struct Plan {
     pub writes: Vec<Write>,
     /// Blobs that the writes name beside the file's own.
     pub blobs: Blobs,
-    pub origin: Origin,
+    pub origin: ChosenBase,
     /// Whether it is added beside another file of its name, of which it does not seem to be a version.
     pub is_beside_namesake: bool,
     /// The prefab that holds the file's nodes.

@@ -31,12 +31,12 @@ pub fn name([x, y, z]: [f32; 3]) -> String {
 }
 
 #[derive(Clone, Copy)]
-pub struct Origin {
+pub struct OriginNode {
     pub id: Id,
     pub position: DVec3,
 }
 
-impl Origin {
+impl OriginNode {
     /// A curve of translations, as offsets from here.
     pub fn shift(self, curve: Curve) -> Curve {
         if curve.values.shape() != Shape::Vec3 {

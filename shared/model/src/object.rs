@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::{
     BlobHash, Field, Id, Kind, Value, field, schema,
-    value::packed::{self, Reader, Token},
+    value::packed::{self, PackedReader, Token},
 };
 
 /// An immutable set of fields, held as its stored form: one MessagePack map, sorted by field number.
@@ -19,25 +19,25 @@ pub struct Object(Arc<[u8]>);
 
 /// One field, not yet decoded.
 #[derive(Clone, Copy, PartialEq)]
-struct Entry<'a> {
+struct RawField<'a> {
     place: (u16, Option<&'a str>),
     bytes: &'a [u8],
 }
 
-type Entries<'a> = SmallVec<[Entry<'a>; 12]>;
+type Entries<'a> = SmallVec<[RawField<'a>; 12]>;
 
-impl Entry<'_> {
+impl RawField<'_> {
     fn field(self) -> Field {
         Field { number: self.place.0, key: self.place.1.map(Into::into) }
     }
 
     fn decode(self) -> Option<(Field, Value)> {
-        Some((self.field(), Reader(self.bytes).value()?))
+        Some((self.field(), PackedReader(self.bytes).value()?))
     }
 }
 
 #[inline(always)]
-fn read_number(reader: &mut Reader) -> Option<u16> {
+fn read_number(reader: &mut PackedReader) -> Option<u16> {
     if let [number @ 0..0x80, ref rest @ ..] = *reader.0 {
         reader.0 = rest;
         return Some(number.into());
@@ -45,7 +45,7 @@ fn read_number(reader: &mut Reader) -> Option<u16> {
     read_long_number(reader)
 }
 
-fn read_long_number(reader: &mut Reader) -> Option<u16> {
+fn read_long_number(reader: &mut PackedReader) -> Option<u16> {
     match reader.token()? {
         Token::Scalar(Value::Int(number)) => number.try_into().ok(),
         // JavaScript objects have only text keys.
@@ -56,15 +56,15 @@ fn read_long_number(reader: &mut Reader) -> Option<u16> {
 
 fn read_entries(bytes: &[u8]) -> Option<Entries<'_>> {
     let mut entries = Entries::new();
-    let mut reader = Reader(bytes);
+    let mut reader = PackedReader(bytes);
     for _ in 0..reader.map()? {
         let number = read_number(&mut reader)?;
         if schema::by_number(number).is_some_and(schema::FieldSpec::is_keyed) {
             for _ in 0..reader.map()? {
-                entries.push(Entry { place: (number, Some(reader.text()?)), bytes: reader.raw()? });
+                entries.push(RawField { place: (number, Some(reader.text()?)), bytes: reader.raw()? });
             }
         } else {
-            entries.push(Entry { place: (number, None), bytes: reader.raw()? });
+            entries.push(RawField { place: (number, None), bytes: reader.raw()? });
         }
     }
     reader.0.is_empty().then_some(entries)
@@ -106,7 +106,7 @@ impl Object {
 
     /// The fields of a record that anyone may have written, as they stand: none is checked.
     pub fn read_record(bytes: &[u8]) -> Option<Vec<(Field, Value)>> {
-        read_entries(bytes)?.into_iter().map(Entry::decode).collect()
+        read_entries(bytes)?.into_iter().map(RawField::decode).collect()
     }
 
     fn raw_entries(&self) -> Entries<'_> {
@@ -121,7 +121,7 @@ impl Object {
         Self::from_sorted(&entries)
     }
 
-    fn from_sorted(entries: &[Entry]) -> Self {
+    fn from_sorted(entries: &[RawField]) -> Self {
         if entries.is_empty() {
             return Self::default();
         }
@@ -142,8 +142,8 @@ impl Object {
     }
 
     /// A reader at the value of `field`.
-    fn seek(&self, field: &Field) -> Option<Reader<'_>> {
-        let mut reader = Reader(&self.0);
+    fn seek(&self, field: &Field) -> Option<PackedReader<'_>> {
+        let mut reader = PackedReader(&self.0);
         let mut left = reader.map()?;
         loop {
             left = left.checked_sub(1)?;
@@ -231,19 +231,19 @@ impl Object {
 
     /// Every set field in order, with a map field as its keys.
     pub fn fields(&self) -> impl Iterator<Item = (Field, Value)> {
-        self.raw_entries().into_iter().filter_map(Entry::decode)
+        self.raw_entries().into_iter().filter_map(RawField::decode)
     }
 
     /// Which fields are set, in order.
     pub fn names(&self) -> impl Iterator<Item = Field> {
-        self.raw_entries().into_iter().map(Entry::field)
+        self.raw_entries().into_iter().map(RawField::field)
     }
 
     /// Whether `other` may stand elsewhere in a level's indexes: it differs in kind, life, order or references.
     pub(crate) fn is_placed_unlike(&self, other: &Self) -> bool {
-        let placing = |entry: &&Entry| {
+        let placing = |entry: &&RawField| {
             [field::KIND.number, field::DELETED.number, field::ORDER.number].contains(&entry.place.0)
-                || Reader(entry.bytes).ids().next().is_some()
+                || PackedReader(entry.bytes).ids().next().is_some()
         };
         !self.raw_entries().iter().filter(placing).eq(other.raw_entries().iter().filter(placing))
     }
@@ -255,12 +255,12 @@ impl Object {
 
     /// Every id that a field names, perhaps more than once.
     pub fn references(&self) -> impl Iterator<Item = Id> {
-        Reader(&self.0).ids()
+        PackedReader(&self.0).ids()
     }
 
     /// Every blob that a field names, perhaps more than once.
     pub fn blobs(&self) -> impl Iterator<Item = BlobHash> {
-        Reader(&self.0).blobs()
+        PackedReader(&self.0).blobs()
     }
 
     /// This object without the fields that `unset` has, and then with those of `set`.
@@ -269,8 +269,9 @@ impl Object {
             return set.clone();
         }
         let (unset, mut entries) = (unset.raw_entries(), set.raw_entries());
-        let lacks =
-            |list: &[Entry], entry: &Entry| list.binary_search_by_key(&entry.place, |it| it.place).is_err();
+        let lacks = |list: &[RawField], entry: &RawField| {
+            list.binary_search_by_key(&entry.place, |it| it.place).is_err()
+        };
         let mut kept = self.raw_entries();
         kept.retain(|entry| lacks(&unset, entry) && lacks(&entries, entry));
         entries.extend(kept);
@@ -324,9 +325,10 @@ impl Object {
         let entries = self.raw_entries();
         let groups = entries.chunk_by(|a, b| a.place.0 == b.place.0).filter_map(|group| {
             let whole = Field::numbered(group[0].place.0);
-            let keys = group.iter().filter_map(|entry| Some((entry.place.1?, Reader(entry.bytes).value()?)));
+            let keys =
+                group.iter().filter_map(|entry| Some((entry.place.1?, PackedReader(entry.bytes).value()?)));
             let value = match group[0].place.1 {
-                None => Reader(group[0].bytes).value()?,
+                None => PackedReader(group[0].bytes).value()?,
                 Some(_) if whole == field::COMPONENTS => nest(keys.collect(), 1),
                 Some(_) => Value::map(keys),
             };
@@ -362,8 +364,10 @@ impl FromIterator<(Field, Value)> for Object {
             (field, start..bytes.len())
         };
         let spans: SmallVec<[(Field, _); 8]> = fields.into_iter().map(pack).collect();
-        let entries = (spans.iter())
-            .map(|(field, span)| Entry { place: (field.number, field.key()), bytes: &bytes[span.clone()] });
+        let entries = (spans.iter()).map(|(field, span)| RawField {
+            place: (field.number, field.key()),
+            bytes: &bytes[span.clone()],
+        });
         Self::from_unsorted(entries.collect())
     }
 }

@@ -29,11 +29,11 @@ use crate::{
     document::has_record,
     key,
     lib0::Reader,
-    update::{Content, Item, ItemId, Place},
+    update::{Item, ItemContent, ItemId, ItemPlace},
 };
 use digest::digest;
 use freshness::{Freshness, KeyFreshness};
-use index::{Index, Slot};
+use index::{Index, KeyNumber};
 use intake::{KeyContent, ValueOrigin};
 use log::PendingItems;
 
@@ -59,7 +59,7 @@ pub enum Rejection {
 
 /// What a document gained in one batch, to journal and then to forward.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Progress {
+pub struct DocumentGrowth {
     /// In causal order, and usually just one.
     pub updates: Vec<Bytes>,
     /// The freshness of each key that changed, unless it is the usual one.
@@ -74,18 +74,18 @@ pub struct Progress {
 /// A document at one moment. Taking one is cheap.
 pub struct Snapshot {
     pub log: Log,
-    marks: SharedMap<Slot, KeyFreshness>,
+    marks: SharedMap<KeyNumber, KeyFreshness>,
 }
 
 impl Snapshot {
     /// All that [`Authority::replay`] needs, with the values of deleted items left out.
-    pub fn compact(&mut self) -> Result<Progress, Malformed> {
+    pub fn compact(&mut self) -> Result<DocumentGrowth, Malformed> {
         self.log.compact()?;
-        Ok(Progress {
+        Ok(DocumentGrowth {
             updates: self.log.updates(),
             marks: freshness::encode(self.marks.iter().map(|(_, mark)| mark)),
             begins: true,
-            ..Progress::default()
+            ..DocumentGrowth::default()
         })
     }
 }
@@ -94,13 +94,13 @@ pub struct Authority {
     client: u64,
     index: Index,
     /// Each freshness that is not the usual one, as of the last [`Self::progress`].
-    marks: SharedMap<Slot, KeyFreshness>,
+    marks: SharedMap<KeyNumber, KeyFreshness>,
     log: Log,
     /// What has been taken in or written since then, and the freshness of its keys.
     draft: PendingItems,
-    freshness: HashMap<Slot, Freshness>,
+    freshness: HashMap<KeyNumber, Freshness>,
     /// The keys that must be written from the level. One that changes often in a batch is written once.
-    due: Vec<Slot>,
+    due: Vec<KeyNumber>,
     begins: bool,
 }
 
@@ -120,7 +120,7 @@ impl Authority {
     }
 
     /// Takes in what was journalled or checkpointed, in order.
-    pub fn replay(&mut self, progress: Progress) -> Result<(), Rejection> {
+    pub fn replay(&mut self, progress: DocumentGrowth) -> Result<(), Rejection> {
         for bytes in progress.updates {
             let update = Update::parse(&bytes)?;
             for item in self.index.order(&update)? {
@@ -241,7 +241,7 @@ impl Authority {
     }
 
     /// A field key's freshness. It must be asked for before the key gains an item.
-    fn freshness_of(&mut self, slot: Slot) -> &mut Freshness {
+    fn freshness_of(&mut self, slot: KeyNumber) -> &mut Freshness {
         self.freshness.entry(slot).or_insert_with(|| match self.marks.get(&slot) {
             Some((_, freshness)) => freshness.clone(),
             None => Freshness::usual(self.index.tip(slot)),
@@ -297,8 +297,12 @@ impl Authority {
         let witness = ItemId { client: clients::witness(self.client), clock: 0 };
         if !due.is_empty() && self.clock(witness.client) == 0 {
             let slot = self.index.find_or_add(Key::parse(clients::WITNESS_KEY));
-            let place = self.index.tip(slot).map_or(Place::First(clients::WITNESS_KEY), Place::After);
-            self.record(&Item { id: witness, place, content: Content::Tombstones(1) }, slot, digest::UNKNOWN);
+            let place = self.index.tip(slot).map_or(ItemPlace::First(clients::WITNESS_KEY), ItemPlace::After);
+            self.record(
+                &Item { id: witness, place, content: ItemContent::Tombstones(1) },
+                slot,
+                digest::UNKNOWN,
+            );
             self.draft.delete(witness.client, 0..1);
         }
         for slot in due {
@@ -311,35 +315,37 @@ impl Authority {
             let content = match &key {
                 Key::Stray(_) => continue,
                 Key::Record(id) => match level.object(*id).filter(|object| has_record(object)) {
-                    Some(object) => Content::Binary(object.bytes()),
+                    Some(object) => ItemContent::Binary(object.bytes()),
                     None => continue,
                 },
                 Key::Field(object, field) => {
                     self.freshness_of(slot).join(id, id);
                     let value = level.own(*object, field).filter(|_| !field.is_whole_map());
                     key::write_value(field, value.as_ref()).encode(&mut bytes);
-                    Content::Any(Reader(&bytes).any(&mut 0).expect("the server's own writes pass its check"))
+                    ItemContent::Any(
+                        Reader(&bytes).any(&mut 0).expect("the server's own writes pass its check"),
+                    )
                 }
             };
             let text;
             let place = match self.index.tip(slot) {
-                Some(tip) => Place::After(tip),
+                Some(tip) => ItemPlace::After(tip),
                 None => {
                     text = key.to_string();
-                    Place::First(&text)
+                    ItemPlace::First(&text)
                 }
             };
             self.record(&Item { id, place, content }, slot, digest::UNKNOWN);
         }
     }
 
-    fn record(&mut self, item: &Item, slot: Slot, digest: u32) {
+    fn record(&mut self, item: &Item, slot: KeyNumber, digest: u32) {
         self.draft.push(item);
         self.index.insert(item, slot, digest);
     }
 
     /// Ends a batch. An update and its corrections are in it together.
-    pub fn progress(&mut self, level: &Level) -> Progress {
+    pub fn progress(&mut self, level: &Level) -> DocumentGrowth {
         self.flush(level);
         let mut marked = Vec::new();
         for (slot, freshness) in std::mem::take(&mut self.freshness) {
@@ -355,7 +361,12 @@ impl Authority {
         let draft = std::mem::take(&mut self.draft);
         let updates = draft.updates();
         self.log.append(draft);
-        Progress { updates, marks, begins: std::mem::take(&mut self.begins), ..Progress::default() }
+        DocumentGrowth {
+            updates,
+            marks,
+            begins: std::mem::take(&mut self.begins),
+            ..DocumentGrowth::default()
+        }
     }
 
     /// The document as of the last [`Self::progress`].
@@ -370,8 +381,8 @@ impl Authority {
 }
 
 /// Whether a record holds just what the level says, in a form that stock clients can use as it is.
-fn is_record_of(content: Content, object: &Object) -> bool {
-    content == Content::Binary(object.bytes())
+fn is_record_of(content: ItemContent, object: &Object) -> bool {
+    content == ItemContent::Binary(object.bytes())
         || content.decode().is_some_and(|any| {
             matches!(&any, yrs::Any::Buffer(bytes) if bytes == object.bytes())
                 || key::record_fields(&any).is_some_and(|fields| fields.len() == object.fields().count())

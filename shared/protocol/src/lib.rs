@@ -17,7 +17,9 @@ mod key;
 mod lib0;
 mod update;
 
-pub use authority::{Authority, Catchup, LateWrites, Log, PendingUpdate, Progress, Rejection, Snapshot};
+pub use authority::{
+    Authority, Catchup, DocumentGrowth, LateWrites, Log, PendingUpdate, Rejection, Snapshot,
+};
 pub use clients::REPLICA_CLIENTS;
 pub use document::Document;
 pub use frame::{AwarenessEntry, Frame};

@@ -35,20 +35,20 @@ pub(crate) struct ItemId {
 
 /// An item names its key only if it is the first that its author knew of there.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub(crate) enum Place<'a> {
+pub(crate) enum ItemPlace<'a> {
     First(&'a str),
     After(ItemId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Content<'a> {
+pub(crate) enum ItemContent<'a> {
     /// This many writes in a row whose values are gone.
     Tombstones(u32),
     Any(&'a [u8]),
     Binary(&'a [u8]),
 }
 
-impl Content<'_> {
+impl ItemContent<'_> {
     pub fn decode(self) -> Option<Any> {
         match self {
             Self::Tombstones(_) => None,
@@ -61,13 +61,13 @@ impl Content<'_> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Item<'a> {
     pub id: ItemId,
-    pub place: Place<'a>,
-    pub content: Content<'a>,
+    pub place: ItemPlace<'a>,
+    pub content: ItemContent<'a>,
 }
 
 impl Item<'_> {
     pub fn end(&self) -> u32 {
-        self.id.clock + if let Content::Tombstones(count) = self.content { count } else { 1 }
+        self.id.clock + if let ItemContent::Tombstones(count) = self.content { count } else { 1 }
     }
 
     pub fn last(&self) -> ItemId {
@@ -81,8 +81,8 @@ impl Item<'_> {
         }
         (clock < self.end()).then(|| Self {
             id: ItemId { clock, ..self.id },
-            place: Place::After(ItemId { clock: clock - 1, ..self.id }),
-            content: Content::Tombstones(self.end() - clock),
+            place: ItemPlace::After(ItemId { clock: clock - 1, ..self.id }),
+            content: ItemContent::Tombstones(self.end() - clock),
         })
     }
 }
@@ -116,7 +116,9 @@ impl<'a> Update<'a> {
         let mut builder = UpdateBuilder::default();
         for item in &self.items {
             let content = match item.content {
-                Content::Any(bytes) | Content::Binary(bytes) if is_erased(bytes) => Content::Tombstones(1),
+                ItemContent::Any(bytes) | ItemContent::Binary(bytes) if is_erased(bytes) => {
+                    ItemContent::Tombstones(1)
+                }
                 content => content,
             };
             builder.push(&Item { content, ..*item });
@@ -191,22 +193,22 @@ impl<'a> Update<'a> {
             return Err(elsewhere);
         }
         let mut place = if info & HAS_ORIGIN != 0 {
-            Place::After(ItemId { client: reader.number()?, clock: reader.clock()? })
+            ItemPlace::After(ItemId { client: reader.number()?, clock: reader.clock()? })
         } else if info & HAS_KEY != 0 && reader.byte()? == 1 && reader.text()? == ROOT {
-            Place::First(reader.text()?)
+            ItemPlace::First(reader.text()?)
         } else {
             return Err(elsewhere);
         };
         // Writes in a row to one key can arrive as one struct. Each becomes an item.
         for _ in 0..if info & 0x1f == ANY { length(reader)? } else { 1 } {
             let content = match info & 0x1f {
-                ANY => Content::Any(reader.any(&mut self.values)?),
-                BINARY => Content::Binary(reader.bytes()?),
-                _ => Content::Tombstones(length(reader)?),
+                ANY => ItemContent::Any(reader.any(&mut self.values)?),
+                BINARY => ItemContent::Binary(reader.bytes()?),
+                _ => ItemContent::Tombstones(length(reader)?),
             };
             let item = Item { id: *next, place, content };
             advance(next, item.end() - item.id.clock)?;
-            place = Place::After(item.last());
+            place = ItemPlace::After(item.last());
             self.items.push(item);
             self.count(ITEM_VALUES, limit)?;
         }
@@ -259,26 +261,26 @@ impl UpdateBuilder {
         let before = out.len();
         let info = HAS_KEY
             | match item.content {
-                Content::Tombstones(_) => DELETED,
-                Content::Any(_) => ANY,
-                Content::Binary(_) => BINARY,
+                ItemContent::Tombstones(_) => DELETED,
+                ItemContent::Any(_) => ANY,
+                ItemContent::Binary(_) => BINARY,
             };
         match item.place {
-            Place::After(origin) => {
+            ItemPlace::After(origin) => {
                 out.push(info | HAS_ORIGIN);
                 out.number(origin.client);
                 out.number(origin.clock);
             }
-            Place::First(key) => {
+            ItemPlace::First(key) => {
                 out.extend([info, 1]);
                 out.bytes(ROOT.as_bytes());
                 out.bytes(key.as_bytes());
             }
         }
         match item.content {
-            Content::Tombstones(count) => out.number(count),
-            Content::Binary(bytes) => out.bytes(bytes),
-            Content::Any(bytes) => {
+            ItemContent::Tombstones(count) => out.number(count),
+            ItemContent::Binary(bytes) => out.bytes(bytes),
+            ItemContent::Any(bytes) => {
                 out.push(1);
                 out.extend_from_slice(bytes);
             }

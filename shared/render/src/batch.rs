@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use glam::{Mat4, Vec3A};
 use setdress_pack::{PassKind, Topology};
 
-use crate::layouts::Instance;
+use crate::layouts::InstanceData;
 use crate::resident::Resident;
 use crate::scene::{Scene, SceneObject};
-use crate::space::{Rectangle, View};
+use crate::space::{Rectangle, RenderView};
 
 /// A level of detail may stray from the full geometry by this many pixels, or shadow texels.
 const LOD_ERROR_PIXELS: f32 = 0.75;
@@ -59,11 +59,11 @@ impl DrawList {
 pub(crate) struct Batcher<'a> {
     pub scene: &'a Scene,
     pub resident: &'a Resident,
-    pub instances: Vec<Instance>,
+    pub instances: Vec<InstanceData>,
 }
 
 impl Batcher<'_> {
-    pub fn list(&mut self, pass: PassKind, view: &View, region: Rectangle) -> DrawList {
+    pub fn list(&mut self, pass: PassKind, view: &RenderView, region: Rectangle) -> DrawList {
         let frustum = view.frustum(region);
         let tolerance = LOD_ERROR_PIXELS / view.pixels_per_metre();
         let blends = matches!(pass, PassKind::Forward | PassKind::Sunlit);
@@ -140,7 +140,7 @@ impl Batcher<'_> {
         let block_row = self.resident.materials[object.material as usize].block_row;
         let lod = self.resident.geometry.shapes[object.shape as usize].lods[usize::from(key.lod)];
         let sag = lod.error * object.stretch * SAG_PER_ERROR;
-        self.instances.push(Instance { rows: [x, y, z], block_row, id: index + 1, sag });
+        self.instances.push(InstanceData { rows: [x, y, z], block_row, id: index + 1, sag });
         match batches.last_mut() {
             Some(batch) if batch.key == key => batch.instances.end += 1,
             _ => {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use setdress_pack::{self as pack, Projection};
 
 use crate::scene::{Attachment, Scene};
-use crate::space::{Aabb, View, from_rows, measure};
+use crate::space::{Aabb, RenderView, from_rows, measure};
 use crate::{Error, Result, Size};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ impl Viewpoint {
 /// A viewpoint that has been checked and fitted to a picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct CameraFrame {
-    pub view: View,
+    pub view: RenderView,
     pub position: Vec3A,
     pub forward: Vec3A,
     /// From the middle of the picture to its right and top edges: at one metre, in perspective.
@@ -129,7 +129,7 @@ impl CameraFrame {
         if !clip_from_world.is_finite() {
             return Err(Error::Viewpoint("one of its numbers is not finite, or it sees nothing"));
         }
-        let view = View { clip_from_world, eye, viewport: size.into(), reach: f32::INFINITY };
+        let view = RenderView { clip_from_world, eye, viewport: size.into(), reach: f32::INFINITY };
         Ok(Self { view, position, forward, right, up, near, far })
     }
 

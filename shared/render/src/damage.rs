@@ -4,7 +4,7 @@ use glam::Vec3A;
 
 use crate::lights::Lighting;
 use crate::scene::Extent;
-use crate::space::{Aabb, Rectangle, View};
+use crate::space::{Aabb, Rectangle, RenderView};
 
 /// Past this many changed objects, working out what to keep costs more than it saves.
 const BOXES_MAX: usize = 2048;
@@ -31,14 +31,14 @@ impl Damage {
     }
 
     /// What to redraw of a shadow map.
-    pub fn in_shadow_view(&self, view: &View) -> Vec<Rectangle> {
+    pub fn in_shadow_view(&self, view: &RenderView) -> Vec<Rectangle> {
         let Self::Boxes(boxes) = self else { return vec![view.viewport] };
         let near = boxes.iter().filter(|bounds| view.reaches(bounds));
         merge(near.filter_map(|bounds| view.project(&bounds.corners())), view.viewport)
     }
 
     /// What to redraw of the picture: the objects themselves, and wherever their shadows can fall.
-    pub fn in_picture(&self, view: &View, lighting: &Lighting, extent: &Extent) -> Vec<Rectangle> {
+    pub fn in_picture(&self, view: &RenderView, lighting: &Lighting, extent: &Extent) -> Vec<Rectangle> {
         let Self::Boxes(boxes) = self else { return vec![view.viewport] };
         let sun_texel = lighting.uniform.cascades[0].w;
         let along_sun = -Vec3A::from_vec4(lighting.uniform.sun_direction);

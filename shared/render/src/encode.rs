@@ -6,10 +6,10 @@ use setdress_pack::{PassKind, Topology};
 use crate::batch::{DrawBatch, DrawKey, DrawList};
 use crate::layouts::{FRAME_GROUP, LIGHTING_GROUP, TEXTURES_GROUP, ViewUniform};
 use crate::resident::Resident;
-use crate::space::View;
+use crate::space::RenderView;
 
 /// One render pass: a layer of the shadow maps, the picture, or the id buffer.
-pub(crate) struct Pass {
+pub(crate) struct FramePass {
     pub name: String,
     pub kind: PassKind,
     pub color: Option<wgpu::TextureView>,
@@ -25,13 +25,13 @@ pub(crate) struct Pass {
 
 /// One region of one view.
 pub(crate) struct PassRegion {
-    pub view: View,
+    pub view: RenderView,
     /// Which of the frame's [`ViewUniform`]s is its own.
     pub view_index: u32,
     pub list: DrawList,
 }
 
-pub(crate) struct Encoder<'a> {
+pub(crate) struct PassEncoder<'a> {
     pub resident: &'a Resident,
     /// By program and topology.
     pub pipelines: HashMap<(u32, Topology), wgpu::RenderPipeline>,
@@ -43,8 +43,8 @@ pub(crate) struct Encoder<'a> {
     pub pipeline_binds: u64,
 }
 
-impl Encoder<'_> {
-    pub fn record(&mut self, commands: &mut wgpu::CommandEncoder, pass: &Pass) {
+impl PassEncoder<'_> {
+    pub fn record(&mut self, commands: &mut wgpu::CommandEncoder, pass: &FramePass) {
         fn operations<T: Default>(clears: bool) -> wgpu::Operations<T> {
             let load = if clears { wgpu::LoadOp::Clear(T::default()) } else { wgpu::LoadOp::Load };
             wgpu::Operations { load, store: wgpu::StoreOp::Store }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use setdress_pack::Topology;
 
 use crate::batch::DrawBatch;
-use crate::encode::Pass;
-use crate::layouts::Instance;
+use crate::encode::FramePass;
+use crate::layouts::InstanceData;
 use crate::resident::Resident;
 use crate::scene::{Scene, SceneMaterial, SceneObject};
 
@@ -45,12 +45,12 @@ impl DrawBatch {
 pub(crate) struct Explainer<'a> {
     pub scene: &'a Scene,
     pub resident: &'a Resident,
-    pub instances: &'a [Instance],
+    pub instances: &'a [InstanceData],
     pub batching: bool,
 }
 
 impl Explainer<'_> {
-    pub fn batches(&self, pass: &Pass) -> Vec<BatchReport> {
+    pub fn batches(&self, pass: &FramePass) -> Vec<BatchReport> {
         let mut reports = Vec::new();
         for part in &pass.parts {
             let mut previous = None;

@@ -6,7 +6,7 @@ use wgpu::{BindingResource, BufferUsages, TextureUsages};
 
 use crate::camera::CameraFrame;
 use crate::gpu::{Gpu, array_view, texture_descriptor};
-use crate::layouts::{DEPTH_FORMAT, Instance, Layouts, ViewUniform, bind_group};
+use crate::layouts::{DEPTH_FORMAT, InstanceData, Layouts, ViewUniform, bind_group};
 use crate::lights::{LIGHTS_MAX, LIST_LENGTH, LightUniform, Lighting, LightingUniform, TILES_ACROSS};
 use crate::resident::Resident;
 use crate::shadows::LAYER_TEXELS;
@@ -35,7 +35,7 @@ impl FrameResources {
             TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
         );
         Self {
-            instances: gpu.buffer("objects", size_of::<Instance>() as u64, BufferUsages::VERTEX),
+            instances: gpu.buffer("objects", size_of::<InstanceData>() as u64, BufferUsages::VERTEX),
             views: uniform("views", size_of::<ViewUniform>()),
             lighting: uniform("lighting", size_of::<LightingUniform>()),
             lights: uniform("lights", size_of::<LightUniform>() * LIGHTS_MAX),
@@ -92,7 +92,12 @@ impl FrameResources {
         }
     }
 
-    pub fn write_draws(&mut self, gpu: &Gpu, views: &[ViewUniform], instances: &[Instance]) -> Result<()> {
+    pub fn write_draws(
+        &mut self,
+        gpu: &Gpu,
+        views: &[ViewUniform],
+        instances: &[InstanceData],
+    ) -> Result<()> {
         fill(gpu, "views", &mut self.views, bytemuck::cast_slice(views))?;
         fill(gpu, "objects", &mut self.instances, bytemuck::cast_slice(instances))
     }

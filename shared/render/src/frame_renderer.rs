@@ -10,18 +10,18 @@ use setdress_pack::PassKind;
 use crate::batch::Batcher;
 use crate::camera::CameraFrame;
 use crate::damage::Damage;
-use crate::encode::{Encoder, Pass, PassRegion};
+use crate::encode::{FramePass, PassEncoder, PassRegion};
 use crate::explain::Explainer;
 use crate::frame::FrameResources;
 use crate::gpu::Gpu;
-use crate::layouts::{COLOR_FORMAT, ID_FORMAT, Instance, ViewUniform};
+use crate::layouts::{COLOR_FORMAT, ID_FORMAT, InstanceData, ViewUniform};
 use crate::lights::{LIGHTS_MAX, Lighting};
 use crate::pipelines::{FullscreenDraw, Pipelines};
 use crate::resident::Resident;
 use crate::scene::Scene;
 use crate::shadows::ShadowView;
-use crate::space::View;
-use crate::target::Target;
+use crate::space::RenderView;
+use crate::target::RenderTarget;
 use crate::{Frame, IdMap, PassReport, Picture, Rectangle, Redraw, Request, Result, Stats};
 
 pub(crate) struct FrameRenderer {
@@ -29,7 +29,7 @@ pub(crate) struct FrameRenderer {
     pipelines: Pipelines,
     resident: Resident,
     resources: FrameResources,
-    target: Option<Target>,
+    target: Option<RenderTarget>,
     /// What the target and the shadow maps were last drawn with.
     drawn: Option<(CameraFrame, Lighting)>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct FrameRenderer {
 struct FramePlan<'a> {
     batcher: Batcher<'a>,
     views: Vec<ViewUniform>,
-    passes: Vec<Pass>,
+    passes: Vec<FramePass>,
 }
 
 impl<'a> FramePlan<'a> {
@@ -51,7 +51,7 @@ impl<'a> FramePlan<'a> {
     }
 
     /// Adds regions of a view to the last pass.
-    fn add_view(&mut self, view: View, uniform: ViewUniform, regions: &[Rectangle]) {
+    fn add_view(&mut self, view: RenderView, uniform: ViewUniform, regions: &[Rectangle]) {
         let started = Instant::now();
         let pass = self.passes.last_mut().expect("a view belongs to a pass");
         let view_index = self.views.len() as u32;
@@ -64,7 +64,7 @@ impl<'a> FramePlan<'a> {
         pass.prepare_seconds += started.elapsed().as_secs_f64();
     }
 
-    fn finish(self) -> (Vec<Pass>, Vec<ViewUniform>, Vec<Instance>) {
+    fn finish(self) -> (Vec<FramePass>, Vec<ViewUniform>, Vec<InstanceData>) {
         let passes = self.passes.into_iter().filter(|pass| !pass.parts.is_empty());
         (passes.collect(), self.views, self.batcher.instances)
     }
@@ -97,7 +97,8 @@ impl FrameRenderer {
             self.target.take().filter(|target| (target.size, target.samples) == (request.size, samples));
         let is_same_view =
             kept_target.is_some() && drawn.as_ref().is_some_and(|old| old.0 == camera && old.1 == lighting);
-        let mut target = kept_target.unwrap_or_else(|| Target::new(gpu, request.size, samples, COLOR_FORMAT));
+        let mut target =
+            kept_target.unwrap_or_else(|| RenderTarget::new(gpu, request.size, samples, COLOR_FORMAT));
 
         let mut plan = FramePlan::new(scene, &self.resident);
         let old_shadows = drawn.as_ref().map_or(&[][..], |(_, lighting)| &lighting.shadows);
@@ -114,8 +115,11 @@ impl FrameRenderer {
                 layer.iter().zip(&regions).all(|(shadow, regions)| *regions == [shadow.view.viewport]);
             let index = layer[0].layer;
             let name = if layer[0].view.is_perspective() { "local shadows" } else { "sun shadow" };
-            let mut pass =
-                Pass::new(format!("{name} {index}"), PassKind::Shadow, self.resources.shadow_layer(index));
+            let mut pass = FramePass::new(
+                format!("{name} {index}"),
+                PassKind::Shadow,
+                self.resources.shadow_layer(index),
+            );
             pass.erase = (!is_whole).then(|| self.pipelines.fullscreen(gpu, FullscreenDraw::EraseShadow, 1));
             plan.passes.push(pass);
             for (shadow, regions) in layer.iter().zip(&regions) {
@@ -130,7 +134,7 @@ impl FrameRenderer {
             vec![whole]
         };
         let kind = if lighting.lights.is_empty() { PassKind::Sunlit } else { PassKind::Forward };
-        let mut pass = Pass::onto("forward", kind, &target);
+        let mut pass = FramePass::onto("forward", kind, &target);
         pass.erase = (regions != [whole])
             .then(|| self.pipelines.fullscreen(gpu, FullscreenDraw::ErasePicture, samples));
         pass.backdrop = Some(self.pipelines.fullscreen(gpu, FullscreenDraw::Backdrop, samples));
@@ -167,9 +171,9 @@ impl FrameRenderer {
         region: Rectangle,
     ) -> Result<IdMap> {
         self.resident.sync(&self.gpu, scene, &mut self.pipelines)?;
-        let mut target = Target::new(&self.gpu, request.size, 1, ID_FORMAT);
+        let mut target = RenderTarget::new(&self.gpu, request.size, 1, ID_FORMAT);
         let mut plan = FramePlan::new(scene, &self.resident);
-        plan.passes.push(Pass::onto("picking", PassKind::Picking, &target));
+        plan.passes.push(FramePass::onto("picking", PassKind::Picking, &target));
         plan.add_view(camera.view, ViewUniform::default(), &[region]);
         let planned = plan.finish();
         self.submit(scene, planned, request)?;
@@ -184,7 +188,7 @@ impl FrameRenderer {
     fn submit(
         &mut self,
         scene: &Scene,
-        (passes, views, instances): (Vec<Pass>, Vec<ViewUniform>, Vec<Instance>),
+        (passes, views, instances): (Vec<FramePass>, Vec<ViewUniform>, Vec<InstanceData>),
         request: &Request,
     ) -> Result<Stats> {
         let (gpu, resident) = (&self.gpu, &self.resident);
@@ -207,7 +211,7 @@ impl FrameRenderer {
 
         let started = Instant::now();
         self.resources.write_draws(gpu, &views, &instances)?;
-        let mut encoder = Encoder {
+        let mut encoder = PassEncoder {
             resident,
             pipelines,
             instances: self.resources.instances.clone(),
@@ -243,7 +247,7 @@ impl FrameRenderer {
     }
 }
 
-impl Pass {
+impl FramePass {
     fn new(name: String, kind: PassKind, depth: wgpu::TextureView) -> Self {
         let parts = Vec::new();
         Self {
@@ -260,7 +264,7 @@ impl Pass {
         }
     }
 
-    fn onto(name: &str, kind: PassKind, target: &Target) -> Self {
+    fn onto(name: &str, kind: PassKind, target: &RenderTarget) -> Self {
         let (color, resolve) = (Some(target.color.clone()), target.resolve.clone());
         Self {
             color,

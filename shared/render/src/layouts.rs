@@ -32,7 +32,7 @@ pub(crate) struct Attributes {
 /// What a draw knows of one object.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Instance {
+pub(crate) struct InstanceData {
     pub rows: [[f32; 4]; 3],
     pub block_row: u32,
     /// The object's index plus one; zero is the background.
@@ -60,7 +60,7 @@ pub(crate) const VERTEX_STREAMS: [Option<wgpu::VertexBufferLayout<'static>>; 3] 
         wgpu::VertexStepMode::Vertex,
         &vertex_attr_array![1 => Snorm16x4, 2 => Snorm16x4, 3 => Float32x4, 4 => Unorm16x4],
     ),
-    stream::<Instance>(
+    stream::<InstanceData>(
         wgpu::VertexStepMode::Instance,
         &vertex_attr_array![8 => Float32x4, 9 => Float32x4, 10 => Float32x4, 11 => Uint32x2, 12 => Float32],
     ),

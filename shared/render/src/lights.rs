@@ -56,7 +56,7 @@ pub(crate) struct LightUniform {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Light {
+pub(crate) struct SceneLight {
     pub shape: LightShape,
     pub position: Vec3A,
     /// Where it shines.
@@ -72,7 +72,7 @@ pub(crate) struct Light {
 pub(crate) struct Lighting {
     pub uniform: LightingUniform,
     /// Every light in view but the sun, the most important first.
-    pub lights: Vec<Light>,
+    pub lights: Vec<SceneLight>,
     pub shadows: Vec<ShadowView>,
     /// How many lights in view are past [`LIGHTS_MAX`].
     pub left_out: usize,
@@ -116,7 +116,7 @@ impl Lighting {
     }
 
     pub fn light_uniforms(&self) -> Vec<LightUniform> {
-        self.lights.iter().map(Light::uniform).collect()
+        self.lights.iter().map(SceneLight::uniform).collect()
     }
 
     /// For each screen tile, a count and then the indices of the lights that can reach it.
@@ -149,9 +149,9 @@ fn screen_tiles(camera: &CameraFrame) -> (u32, u32) {
 }
 
 /// The brightest directional light, and all the others.
-fn gather(scene: &Scene) -> (Option<Light>, Vec<Light>) {
+fn gather(scene: &Scene) -> (Option<SceneLight>, Vec<SceneLight>) {
     if scene.lights.is_empty() {
-        let sun = Light {
+        let sun = SceneLight {
             shape: LightShape::Directional,
             position: Vec3A::ZERO,
             direction: -Vec3A::from(DEFAULT_SUN.towards).normalize(),
@@ -167,7 +167,7 @@ fn gather(scene: &Scene) -> (Option<Light>, Vec<Light>) {
     let mut lights = Vec::new();
     for light in scene.lights.values() {
         let unit = if light.item.shape == LightShape::Directional { directional } else { local };
-        lights.push(Light::new(light, unit, exposure));
+        lights.push(SceneLight::new(light, unit, exposure));
     }
     lights.retain(|light| light.color.max_element() > 0.0 && light.range > 0.0);
     let suns = lights.iter().enumerate().filter(|(_, light)| light.shape == LightShape::Directional);
@@ -202,7 +202,7 @@ fn units(scene: &Scene, exposure: f32) -> (f32, f32) {
     }
 }
 
-impl Light {
+impl SceneLight {
     fn new(light: &Attachment<pack::Light>, unit: f32, exposure: f32) -> Self {
         let color = (Vec3A::from(light.item.color) * light.item.intensity * unit).min(Vec3A::splat(1e15));
         let range = match light.item.shape {

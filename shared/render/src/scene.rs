@@ -13,7 +13,7 @@ use setdress_pack::{self as pack, CookedLevel, Id, Kind, Placed, Settings, World
 use slab::Slab;
 use smallvec::SmallVec;
 
-pub(crate) use self::assets::{Assets, SceneMaterial, Shape};
+pub(crate) use self::assets::{PosedShape, SceneAssets, SceneMaterial};
 pub use self::cost::{Cost, CostMeter};
 pub(crate) use self::extent::Extent;
 use crate::damage::Damage;
@@ -55,7 +55,7 @@ pub struct Scene {
     pub(crate) level: CookedLevel,
     pub(crate) world: World,
     pub(crate) settings: Settings,
-    pub(crate) assets: Assets,
+    pub(crate) assets: SceneAssets,
     pub(crate) objects: Slab<SceneObject>,
     pub(crate) lights: BTreeMap<Id, Attachment<pack::Light>>,
     pub(crate) cameras: BTreeMap<Id, Attachment<pack::Camera>>,

@@ -4,9 +4,9 @@ use glam::{Affine3A, Mat3A, Vec2, Vec3A, Vec4};
 use setdress_pack::LightShape;
 
 use crate::camera::CameraFrame;
-use crate::lights::{Light, LightingUniform};
+use crate::lights::{LightingUniform, SceneLight};
 use crate::scene::Extent;
-use crate::space::{Aabb, Rectangle, View, basis, from_rows, measure};
+use crate::space::{Aabb, Rectangle, RenderView, basis, from_rows, measure};
 
 pub(crate) const LAYER_TEXELS: u32 = 2048;
 /// A cascade that covers nothing.
@@ -27,7 +27,7 @@ const CUBE_FACES: [Vec3A; 6] = [Vec3A::X, Vec3A::NEG_X, Vec3A::Y, Vec3A::NEG_Y, 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ShadowView {
     pub layer: u32,
-    pub view: View,
+    pub view: RenderView,
 }
 
 /// Fits up to three nested cascades, widest first, to the part of the scene that the camera sees.
@@ -74,7 +74,7 @@ pub(crate) fn add_cascades(
         let shift = -center / half;
         uniform.cascades[layer as usize] =
             Vec4::new(1.0 / half, shift.x, shift.y, 2.0 * half / LAYER_TEXELS as f32);
-        let view = View {
+        let view = RenderView {
             clip_from_world: from_rows([
                 (right / half).extend(shift.x),
                 (up / half).extend(shift.y),
@@ -90,7 +90,7 @@ pub(crate) fn add_cascades(
 }
 
 /// Gives tiles to the local lights, in order, until none are left. Returns the tiles along a layer's side.
-pub(crate) fn add_tiles(lights: &mut [Light], views: &mut Vec<ShadowView>) -> u32 {
+pub(crate) fn add_tiles(lights: &mut [SceneLight], views: &mut Vec<ShadowView>) -> u32 {
     let wanted = lights.iter().map(|light| faces(light).len() as u32).sum::<u32>();
     let fits = |across: &u32| wanted <= across * across;
     let across = TILES_ACROSS.into_iter().find(fits).unwrap_or(TILES_ACROSS[TILES_ACROSS.len() - 1]);
@@ -109,7 +109,7 @@ pub(crate) fn add_tiles(lights: &mut [Light], views: &mut Vec<ShadowView>) -> u3
         for forward in faces {
             let (right, up) = basis(forward);
             let [x, y, w] = [right / spread, up / spread, forward].map(|axis| measure(axis, light.position));
-            let view = View {
+            let view = RenderView {
                 clip_from_world: from_rows([x, y, Vec4::W * LOCAL_NEAR_PLANE, w]),
                 eye: light.position.extend(1.0),
                 viewport: Rectangle {
@@ -127,7 +127,7 @@ pub(crate) fn add_tiles(lights: &mut [Light], views: &mut Vec<ShadowView>) -> u3
     across
 }
 
-fn narrow_spot(light: &Light) -> Option<f32> {
+fn narrow_spot(light: &SceneLight) -> Option<f32> {
     match light.shape {
         LightShape::Spot { outer_angle, .. } if outer_angle <= SPOT_ANGLE_MAX => Some(outer_angle),
         _ => None,
@@ -135,7 +135,7 @@ fn narrow_spot(light: &Light) -> Option<f32> {
 }
 
 /// The directions in which a light needs a tile.
-fn faces(light: &Light) -> Vec<Vec3A> {
+fn faces(light: &SceneLight) -> Vec<Vec3A> {
     if !light.casts_shadows || light.shape == LightShape::Directional {
         Vec::new()
     } else if narrow_spot(light).is_some() {

@@ -152,7 +152,7 @@ impl fmt::Display for Rectangle {
 
 /// What a camera or a light sees, and where on its target that lands. Depth is reversed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct View {
+pub(crate) struct RenderView {
     pub clip_from_world: Mat4,
     /// A position (w = 1), or for a parallel projection the direction towards the viewer (w = 0).
     pub eye: Vec4,
@@ -165,7 +165,7 @@ pub(crate) struct View {
 /// all stray from the geometry, by less than this.
 const MARGIN_PIXELS: f32 = 4.0;
 
-impl View {
+impl RenderView {
     pub fn is_perspective(&self) -> bool {
         self.eye.w > 0.5
     }

@@ -10,21 +10,21 @@ use crate::{Error, Rectangle, Result, Size, pipelines};
 
 const PIXEL_BYTES: u32 = 4;
 
-pub(crate) struct Target {
+pub(crate) struct RenderTarget {
     pub size: Size,
     pub samples: u32,
     pub color: wgpu::TextureView,
     pub depth: wgpu::TextureView,
     /// Where the render pass averages the samples, unless there is one or `resolver` does it.
     pub resolve: Option<wgpu::TextureView>,
-    /// Four bytes a pixel, as of the last [`Target::read`] of each.
+    /// Four bytes a pixel, as of the last [`RenderTarget::read`] of each.
     pub pixels: Vec<u8>,
     resolver: Option<(wgpu::RenderPipeline, wgpu::BindGroup)>,
     finished: wgpu::Texture,
     readback: wgpu::Buffer,
 }
 
-impl Target {
+impl RenderTarget {
     pub fn new(gpu: &Gpu, size: Size, samples: u32, format: wgpu::TextureFormat) -> Self {
         let create = |format, sample_count, usage| {
             let usage = TextureUsages::RENDER_ATTACHMENT | usage;
@@ -55,7 +55,7 @@ impl Target {
         }
     }
 
-    /// Waits for the GPU, and brings `regions` of [`Target::pixels`] up to date.
+    /// Waits for the GPU, and brings `regions` of [`RenderTarget::pixels`] up to date.
     pub fn read(&mut self, gpu: &Gpu, regions: &[Rectangle]) -> Result<()> {
         let pitch = row_bytes(self.size);
         let mut encoder = gpu.encoder();

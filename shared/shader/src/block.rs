@@ -17,13 +17,13 @@ pub(crate) const TEXTURE_ROWS: usize = 2;
 
 /// Where each value starts, in floats. No value crosses the end of a row.
 #[derive(Debug)]
-pub(crate) struct Layout {
+pub(crate) struct BlockLayout {
     pub properties: Vec<usize>,
     pub alpha_cutoff: usize,
     pub property_rows: usize,
 }
 
-impl Layout {
+impl BlockLayout {
     pub fn of(properties: &[Property]) -> Self {
         let mut filled: Vec<usize> = Vec::new();
         let mut place = |width: usize| {

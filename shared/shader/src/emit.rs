@@ -17,7 +17,7 @@ const METAL_SIZES_BUFFER: u8 = 7;
 /// The D3D12 register space of naga's sampler heaps; each group's table of indices into them follows.
 const HLSL_SAMPLER_SPACE: u8 = 3;
 
-struct Code {
+struct EmittedCode {
     entry_point: String,
     bytes: Vec<u8>,
     bindings: Vec<Binding>,
@@ -42,7 +42,7 @@ pub(crate) fn emit_for_viewport(stage: &Isolated) -> Result<Stage> {
     Ok(finished(stage, gl(stage, 300, glsl::WriterFlags::FORCE_POINT_SIZE)?))
 }
 
-fn finished(stage: &Isolated, Code { entry_point, bytes, mut bindings }: Code) -> Stage {
+fn finished(stage: &Isolated, EmittedCode { entry_point, bytes, mut bindings }: EmittedCode) -> Stage {
     bindings.sort_by_key(|binding| (binding.group, binding.binding));
     let is_vertex = stage.module.entry_points[0].stage == naga::ShaderStage::Vertex;
     let kind = if is_vertex { StageKind::Vertex } else { StageKind::Fragment };
@@ -68,7 +68,7 @@ fn flat_slot(resource: ResourceBinding) -> u32 {
     FIRST_SLOTS[(resource.group as usize).min(2)] + within
 }
 
-fn spirv(stage: &Isolated) -> Result<Code> {
+fn spirv(stage: &Isolated) -> Result<EmittedCode> {
     // Clip space stays as in WebGPU, with +Y up: a Vulkan host flips its viewport.
     let options = spv::Options {
         flags: spv::WriterFlags::empty(),
@@ -76,14 +76,14 @@ fn spirv(stage: &Isolated) -> Result<Code> {
         ..spv::Options::default()
     };
     let words = spv::write_vec(&stage.module, &stage.info, &options, None)?;
-    Ok(Code {
+    Ok(EmittedCode {
         entry_point: stage.module.entry_points[0].name.clone(),
         bytes: words.iter().flat_map(|word| word.to_le_bytes()).collect(),
         bindings: bindings(stage, |resource| resource.binding),
     })
 }
 
-fn direct3d(stage: &Isolated) -> Result<Code> {
+fn direct3d(stage: &Isolated) -> Result<EmittedCode> {
     let target =
         |space: u8, register: u32| hlsl::BindTarget { space, register, ..hlsl::BindTarget::default() };
     let options = hlsl::Options {
@@ -105,14 +105,14 @@ fn direct3d(stage: &Isolated) -> Result<Code> {
     let pipeline = hlsl::PipelineOptions::default();
     let mut writer = hlsl::Writer::new(&mut text, &options, &pipeline);
     let mut reflection = writer.write(&stage.module, &stage.info, None)?;
-    Ok(Code {
+    Ok(EmittedCode {
         entry_point: reflection.entry_point_names.remove(0)?,
         bytes: text.into_bytes(),
         bindings: bindings(stage, |resource| resource.binding),
     })
 }
 
-fn metal(stage: &Isolated) -> Result<Code> {
+fn metal(stage: &Isolated) -> Result<EmittedCode> {
     let targets = resources(stage).map(|(resource, kind)| {
         let slot = flat_slot(resource) as u8;
         let mut target = msl::BindTarget::default();
@@ -137,14 +137,14 @@ fn metal(stage: &Isolated) -> Result<Code> {
     };
     let (text, mut translation) =
         msl::write_string(&stage.module, &stage.info, &options, &msl::PipelineOptions::default())?;
-    Ok(Code {
+    Ok(EmittedCode {
         entry_point: translation.entry_point_names.remove(0)?,
         bytes: text.into_bytes(),
         bindings: bindings(stage, flat_slot),
     })
 }
 
-fn gl(stage: &Isolated, version: u16, writer_flags: glsl::WriterFlags) -> Result<Code> {
+fn gl(stage: &Isolated, version: u16, writer_flags: glsl::WriterFlags) -> Result<EmittedCode> {
     let entry = &stage.module.entry_points[0];
     let options = glsl::Options {
         version: glsl::Version::new_gles(version),
@@ -164,5 +164,5 @@ fn gl(stage: &Isolated, version: u16, writer_flags: glsl::WriterFlags) -> Result
         let resource = stage.module.global_variables[global].binding?;
         Some(binding(resource, flat_slot(resource), name))
     });
-    Ok(Code { entry_point: "main".to_owned(), bindings: bindings.collect(), bytes: text.into_bytes() })
+    Ok(EmittedCode { entry_point: "main".to_owned(), bindings: bindings.collect(), bytes: text.into_bytes() })
 }

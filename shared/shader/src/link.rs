@@ -11,7 +11,7 @@ use wesl::{CompileOptions, EscapeMangler, ModulePath, VirtualResolver};
 
 use crate::declaration::TextureKind;
 use crate::loop_limit::limit_loops;
-use crate::source_map::{self, Linked};
+use crate::source_map::{self, SourceMap};
 use crate::{Result, Shader, Variant};
 
 pub(crate) const ENGINE_MODULES: [(&str, &str); 5] = [
@@ -31,7 +31,7 @@ const VIEWPORT_MODULES: [(&str, &str); 2] = [
 
 /// What a variant is linked for.
 #[derive(Clone, Copy)]
-pub(crate) enum Target {
+pub(crate) enum LinkTarget {
     Pack { uniform_blocks: bool },
     Viewport { terrain_layer: bool },
 }
@@ -57,7 +57,11 @@ pub(crate) struct Isolated {
 }
 
 /// Every entry point of the variant, by name.
-pub(crate) fn link(shader: &Shader, variant: &Variant, target: Target) -> Result<Vec<(String, Isolated)>> {
+pub(crate) fn link(
+    shader: &Shader,
+    variant: &Variant,
+    target: LinkTarget,
+) -> Result<Vec<(String, Isolated)>> {
     let declaration = &shader.declaration;
     let is_set = |keyword: &str| variant.keywords.contains(keyword);
     let mut resolver = VirtualResolver::new();
@@ -68,14 +72,14 @@ pub(crate) fn link(shader: &Shader, variant: &Variant, target: Target) -> Result
         resolver.add_module(module_path(module), Cow::Borrowed(code));
     }
     resolver.add_module(module_path("block"), shader.layout.block_module(declaration).into());
-    let is_pack = matches!(target, Target::Pack { .. });
+    let is_pack = matches!(target, LinkTarget::Pack { .. });
     let textures = shader.layout.textures_module(declaration, is_set, is_pack);
     resolver.add_module(module_path("textures"), textures.into());
     // naga finds all that wesl's own validation would, in a fraction of the time.
     let mut options = CompileOptions { validate: false, ..CompileOptions::default() };
     let (root, uniform_blocks) = match target {
-        Target::Pack { uniform_blocks } => ("passes", uniform_blocks),
-        Target::Viewport { terrain_layer } => {
+        LinkTarget::Pack { uniform_blocks } => ("passes", uniform_blocks),
+        LinkTarget::Viewport { terrain_layer } => {
             for (name, source) in VIEWPORT_MODULES {
                 resolver.add_module(module_path(name), Cow::Borrowed(source));
             }
@@ -101,7 +105,7 @@ pub(crate) fn link(shader: &Shader, variant: &Variant, target: Target) -> Result
     if !is_pack {
         limit_loops(&mut compiled.syntax);
     }
-    let linked = Linked { wgsl: compiled.to_string(), syntax: compiled.syntax };
+    let linked = SourceMap { wgsl: compiled.to_string(), syntax: compiled.syntax };
     let failure = |spans: Vec<naga::Span>, problem: String| {
         let place =
             linked.place(&shader.source, spans.iter().filter_map(|span| Some(span.to_range()?.start)));

@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use setdress_pack::{self as pack, Entry, Id, Pass, PassKind, ShaderFormat, Stage};
 
-use crate::block::Layout;
+use crate::block::BlockLayout;
 use crate::declaration::{Declaration, Property, Texture};
-use crate::link::Target;
+use crate::link::LinkTarget;
 use crate::material::{ALPHA_BLEND, ALPHA_MASK, Variant};
 use crate::{Error, Location, Result, ShaderSource, emit, link};
 
@@ -20,7 +20,7 @@ pub struct Shader {
     pub(crate) source: ShaderSource,
     fingerprint: [u8; 32],
     pub(crate) declaration: Declaration,
-    pub(crate) layout: Layout,
+    pub(crate) layout: BlockLayout,
 }
 
 /// A variant in one format, as a pack holds it.
@@ -86,7 +86,7 @@ impl Shader {
             add(&format!("mod {module}"));
             code.split_whitespace().for_each(&mut add);
         }
-        let layout = Layout::of(&declaration.properties);
+        let layout = BlockLayout::of(&declaration.properties);
         Ok(Self { source, fingerprint: hasher.finalize().into(), declaration, layout })
     }
 
@@ -156,7 +156,7 @@ impl Shader {
             let uniform_blocks = format == ShaderFormat::Essl300;
             let entry_points = match &mut linked[usize::from(uniform_blocks)] {
                 Some(entry_points) => entry_points,
-                vacant => vacant.insert(link::link(self, variant, Target::Pack { uniform_blocks })?),
+                vacant => vacant.insert(link::link(self, variant, LinkTarget::Pack { uniform_blocks })?),
             };
             let mut ids = BTreeMap::new();
             let mut stages = BTreeMap::new();

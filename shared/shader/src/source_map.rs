@@ -6,12 +6,12 @@ use wesl::{Diagnostic, EscapeMangler, Mangler, ResolveError};
 use crate::{Location, ShaderSource};
 
 /// Linking keeps the span that each declaration and statement had in its own file.
-pub(crate) struct Linked {
+pub(crate) struct SourceMap {
     pub syntax: TranslationUnit,
     pub wgsl: String,
 }
 
-impl Linked {
+impl SourceMap {
     /// The author's line for the first of these bytes of the WGSL that is in one of their statements, or else
     /// in one of their declarations.
     pub fn place(&self, source: &ShaderSource, bytes: impl Iterator<Item = usize>) -> Option<Location> {

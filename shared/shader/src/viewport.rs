@@ -7,7 +7,7 @@ use naga::{Expression, TypeInner};
 use setdress_pack::Stage;
 
 use crate::block::{ROW_FLOATS, TEXTURE_ROWS};
-use crate::link::{self, Isolated, Target};
+use crate::link::{self, Isolated, LinkTarget};
 use crate::{Result, Shader, Variant, emit};
 
 /// The viewport adds the time in seconds to a hidden number with one of these names.
@@ -34,7 +34,7 @@ pub struct ViewportVariant {
 impl Shader {
     /// With `terrain_layer`, the variant draws one layer of a terrain instead of a mesh.
     pub fn compile_for_viewport(&self, variant: &Variant, terrain_layer: bool) -> Result<ViewportVariant> {
-        let entry_points = link::link(self, variant, Target::Viewport { terrain_layer })?;
+        let entry_points = link::link(self, variant, LinkTarget::Viewport { terrain_layer })?;
         let mut stages = BTreeMap::new();
         for (name, entry_point) in &entry_points {
             let stage = emit::emit_for_viewport(entry_point).map_err(|problem| {

@@ -21,7 +21,7 @@ use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Resolved, 
 
 pub use instances::INSTANCE_ATTRIBUTES;
 use instances::SourceMesh;
-pub use origin::Origin;
+pub use origin::BakedFrom;
 pub use palette::BLENDED_LAYERS;
 use palette::Layers;
 use surface::{LayerStyle, Surface};

@@ -6,12 +6,12 @@ use glam::{DVec2, IVec2};
 
 /// A rectangle in metres.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Bounds {
+pub(crate) struct GroundRect {
     pub min: DVec2,
     pub max: DVec2,
 }
 
-impl Bounds {
+impl GroundRect {
     pub fn around(points: impl IntoIterator<Item = DVec2>) -> Self {
         let nothing = Self { min: DVec2::INFINITY, max: DVec2::NEG_INFINITY };
         points.into_iter().fold(nothing, |all, it| Self { min: all.min.min(it), max: all.max.max(it) })
@@ -43,12 +43,12 @@ pub(crate) fn along([from, to]: [DVec2; 2], point: DVec2) -> f64 {
 
 /// The columns and rows from `start` up to, but without, `end`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Area {
+pub(crate) struct CellRange {
     pub start: IVec2,
     pub end: IVec2,
 }
 
-impl Area {
+impl CellRange {
     /// One of the squares of `side` places that the grid divides into.
     pub fn square(index: IVec2, side: i32) -> Self {
         Self { start: index * side, end: (index + 1) * side }
@@ -120,7 +120,7 @@ impl Area {
 /// A value for each place of an area.
 #[derive(Clone, Debug)]
 pub(crate) struct Samples {
-    pub area: Area,
+    pub area: CellRange,
     pub values: Vec<f32>,
 }
 
@@ -155,16 +155,16 @@ impl Grid {
     }
 
     /// The cells that meet `bounds`.
-    pub fn area(self, bounds: Bounds) -> Area {
+    pub fn area(self, bounds: GroundRect) -> CellRange {
         // Far inside what an `i32` holds, so that growing an area cannot overflow.
         let limit = DVec2::splat(f64::from(1 << 29));
         let cell =
             |point: DVec2| ((point - self.origin) / self.pitch).floor().clamp(-limit, limit).as_ivec2();
-        Area { start: cell(bounds.min), end: cell(bounds.max) + 1 }
+        CellRange { start: cell(bounds.min), end: cell(bounds.max) + 1 }
     }
 
     /// The cells of `within` that may be in `reach` of a line. Halving spares a long diagonal its whole box.
-    pub fn cells_near(self, line: [DVec2; 2], reach: f64, within: Area) -> impl Iterator<Item = IVec2> {
+    pub fn cells_near(self, line: [DVec2; 2], reach: f64, within: CellRange) -> impl Iterator<Item = IVec2> {
         let mut pending = vec![within];
         std::iter::from_fn(move || {
             loop {
@@ -177,13 +177,13 @@ impl Grid {
                 let half = area.size() / 2 * if area.size().x > area.size().y { IVec2::X } else { IVec2::Y };
                 let start = area.start + half;
                 let end = area.end - (area.size() - half) * half.signum();
-                pending.extend([Area { start, ..area }, Area { end, ..area }]);
+                pending.extend([CellRange { start, ..area }, CellRange { end, ..area }]);
             }
         })
     }
 
     /// Around the cells of `area`, with room for rounding.
-    pub fn bounds(self, area: Area) -> Bounds {
-        Bounds { min: self.corner(area.start), max: self.corner(area.end) }.grown(self.pitch / 1024.0)
+    pub fn bounds(self, area: CellRange) -> GroundRect {
+        GroundRect { min: self.corner(area.start), max: self.corner(area.end) }.grown(self.pitch / 1024.0)
     }
 }

@@ -52,7 +52,7 @@ mod world;
 
 use setdress_model::BlobHash;
 
-pub use bake::{BAKED, BLENDED_LAYERS, Baker, INSTANCE_ATTRIBUTES, Origin, baked_name};
+pub use bake::{BAKED, BLENDED_LAYERS, BakedFrom, Baker, INSTANCE_ATTRIBUTES, baked_name};
 pub use collider::{COLLIDER_FIELDS, Collider, Volume};
 pub use heightmap::{ByteOrder, ExportedState, Heightmap, HeightmapMetadata, RawError};
 pub use scatter::{Batch, Instance, Scatter};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{DVec2, DVec3, Vec3Swizzles};
 use setdress_model::{Id, Kind, Object, field, schema::world::check_work};
 
-use crate::grid::{Area, Bounds, Grid, along};
+use crate::grid::{CellRange, Grid, GroundRect, along};
 use crate::reader::{LevelReader, points_in, vector};
 
 /// A span is cut into lines of about this many metres, but into no more than [`MAX_LINES`].
@@ -25,7 +25,7 @@ pub(crate) struct Road {
 
 /// The curve from one point of the path to the next.
 pub(crate) struct Span {
-    bounds: Bounds,
+    bounds: GroundRect,
     points: Vec<DVec3>,
 }
 
@@ -36,7 +36,7 @@ impl Span {
 
     /// Whether its middle passes nearer to `point` than `distance`.
     pub fn passes(&self, point: DVec2, distance: f64) -> bool {
-        self.bounds.grown(distance).meets(Bounds::around([point]))
+        self.bounds.grown(distance).meets(GroundRect::around([point]))
             && self.lines().any(|line| nearest(line, point).xz().distance(point) < distance)
     }
 }
@@ -80,7 +80,7 @@ impl Road {
             let count = (path[end - 1].distance(path[end]) / LINE_LENGTH).ceil().clamp(1.0, MAX_LINES);
             let point = |step| catmull_rom(controls.map(|index| path[index]), f64::from(step) / count);
             let points: Vec<DVec3> = (0..=count as u32).map(point).collect();
-            Span { bounds: Bounds::around(points.iter().map(|point| point.xz())), points }
+            Span { bounds: GroundRect::around(points.iter().map(|point| point.xz())), points }
         };
         let road = Self {
             id,
@@ -100,20 +100,20 @@ impl Road {
         self.half_width + self.shoulder
     }
 
-    pub fn spans_near(&self, bounds: Bounds, distance: f64) -> impl Iterator<Item = &Span> {
+    pub fn spans_near(&self, bounds: GroundRect, distance: f64) -> impl Iterator<Item = &Span> {
         self.spans.iter().filter(move |span| span.bounds.grown(distance).meets(bounds))
     }
 
     /// For each place of `area`, the distance to the middle of the road and its height there. Places out of
     /// [reach](Self::reach) may have an infinite distance.
-    pub fn nearest_points(&self, grid: Grid, area: Area) -> Option<Vec<(f64, f32)>> {
+    pub fn nearest_points(&self, grid: Grid, area: CellRange) -> Option<Vec<(f64, f32)>> {
         let spans: Vec<&Span> = self.spans_near(grid.bounds(area), self.reach()).collect();
         if spans.is_empty() {
             return None;
         }
         let mut nearest_points = vec![(f64::INFINITY, 0.0); area.len()];
         for line in spans.into_iter().flat_map(Span::lines) {
-            let bounds = Bounds::around(line.map(Vec3Swizzles::xz)).grown(self.reach());
+            let bounds = GroundRect::around(line.map(Vec3Swizzles::xz)).grown(self.reach());
             for place in grid.area(bounds).within(area).places() {
                 let point = grid.corner(place);
                 let middle = nearest(line, point);

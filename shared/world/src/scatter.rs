@@ -19,7 +19,7 @@ use placement::{Face, ScatterPlacement};
 use rules::{Exception, Rules};
 
 use crate::Error;
-use crate::grid::{Area, Bounds, Grid};
+use crate::grid::{CellRange, Grid, GroundRect};
 use crate::reader::{Digest, LevelReader};
 use crate::stroke::{Stroke, Tool};
 use crate::terrain::Terrain;
@@ -164,8 +164,8 @@ fn live_sources(reader: &LevelReader, object: &Object) -> (Vec<Id>, Vec<Option<u
     (live, numbers)
 }
 
-fn cells_of((_, row, column): BatchKey) -> Area {
-    Area::square(IVec2::new(column, row), BATCH_CELLS)
+fn cells_of((_, row, column): BatchKey) -> CellRange {
+    CellRange::square(IVec2::new(column, row), BATCH_CELLS)
 }
 
 impl<'a> BatchBuilder<'a> {
@@ -192,7 +192,7 @@ impl<'a> BatchBuilder<'a> {
                 };
                 for &face in faces {
                     let line = face.line(segment);
-                    let area = grid.area(Bounds::around(line).grown(stroke.reach));
+                    let area = grid.area(GroundRect::around(line).grown(stroke.reach));
                     let area = area.within(ground.unwrap_or(area));
                     for index in grid.cells_near(line, stroke.reach, area) {
                         let batch_key = (face, index.y, index.x);
@@ -234,7 +234,7 @@ impl<'a> BatchBuilder<'a> {
     fn grow(
         &self,
         rules: &Rules,
-        (face, cells): (Face, Area),
+        (face, cells): (Face, CellRange),
         strokes: &[&Stroke],
         exception: Option<Exception>,
     ) -> Vec<Instance> {
@@ -253,7 +253,7 @@ impl<'a> BatchBuilder<'a> {
     }
 
     fn grow_single(&self, SingleInstance { key, rules, exception }: &SingleInstance) -> Option<Instance> {
-        let cell = (Face(key[3]), Area::square(IVec2::new(key[0], key[1]), 1));
+        let cell = (Face(key[3]), CellRange::square(IVec2::new(key[0], key[1]), 1));
         self.grow(rules, cell, &self.strokes, *exception).into_iter().find(|it| it.key == *key)
     }
 }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 use setdress_model::{BlobHash, Id, Kind, Object, field, schema::world::check_work};
 
-use crate::grid::{Area, Bounds, Grid, Samples};
+use crate::grid::{CellRange, Grid, GroundRect, Samples};
 use crate::reader::{Digest, LevelReader, points_in, vector};
 use crate::{Error, Heightmap};
 
@@ -47,7 +47,7 @@ pub(crate) struct Stroke {
     pub radius: f64,
     /// How far from its segments it has any effect.
     pub reach: f64,
-    pub bounds: Bounds,
+    pub bounds: GroundRect,
     strength: f64,
     hardness: f64,
     /// With what takes an offset in metres to the image's square from -1 to 1.
@@ -120,7 +120,7 @@ impl Stroke {
             segments: (usize::from(is_swept)..points.len()).map(segment).collect(),
             radius,
             reach,
-            bounds: Bounds::around(points.iter().map(|point| vector(*point).xz())).grown(reach),
+            bounds: GroundRect::around(points.iter().map(|point| vector(*point).xz())).grown(reach),
             strength: object.number(&field::STRENGTH),
             hardness: object.number(&field::HARDNESS),
             brush: brush.map(|brush| (brush, DVec2::new(cosine, sine) / radius)),
@@ -147,22 +147,22 @@ impl Stroke {
         (shape * self.strength) as f32
     }
 
-    pub fn is_near(&self, bounds: Bounds) -> bool {
+    pub fn is_near(&self, bounds: GroundRect) -> bool {
         self.bounds.meets(bounds)
             && self.segments.iter().any(|segment| bounds.is_near(segment.line(), self.reach))
     }
 
     /// The effect on each place of `within` that it may reach. `point` says where in its cell a place is.
-    pub fn weights(&self, grid: Grid, within: Area, point: impl Fn(IVec2) -> DVec2) -> Option<Samples> {
+    pub fn weights(&self, grid: Grid, within: CellRange, point: impl Fn(IVec2) -> DVec2) -> Option<Samples> {
         let bounds = grid.bounds(within);
         if !bounds.meets(self.bounds) {
             return None;
         }
         let lines =
             self.segments.iter().map(StrokeSegment::line).filter(|line| bounds.is_near(*line, self.reach));
-        let covered = |line| grid.area(Bounds::around(line).grown(self.reach)).within(within);
+        let covered = |line| grid.area(GroundRect::around(line).grown(self.reach)).within(within);
         let lines: Vec<_> = lines.map(|line| (line, covered(line))).collect();
-        let area = lines.iter().fold(Area::default(), |all, (_, area)| all.joined(*area));
+        let area = lines.iter().fold(CellRange::default(), |all, (_, area)| all.joined(*area));
         if area.is_empty() {
             return None;
         } else if self.brush.is_some() {
@@ -188,14 +188,14 @@ impl Stroke {
 /// The squared distance from each place to the nearest of some lines. Most of an evaluation is spent here, so
 /// it is laid out for the compiler to vectorise.
 struct DistanceField {
-    area: Area,
+    area: CellRange,
     across: Vec<f64>,
     down: Vec<f64>,
     squares: Vec<f64>,
 }
 
 impl DistanceField {
-    fn new(area: Area, point: impl Fn(IVec2) -> DVec2) -> Self {
+    fn new(area: CellRange, point: impl Fn(IVec2) -> DVec2) -> Self {
         let (mut across, mut down) = (Vec::with_capacity(area.len()), Vec::with_capacity(area.len()));
         for row in area.rows() {
             across.extend(area.columns().map(|column| point(IVec2::new(column, row)).x));
@@ -204,7 +204,7 @@ impl DistanceField {
         Self { area, across, down, squares: vec![f64::MAX; area.len()] }
     }
 
-    fn add_line(&mut self, [from, to]: [DVec2; 2], covered: Area) {
+    fn add_line(&mut self, [from, to]: [DVec2; 2], covered: CellRange) {
         let step = to - from;
         let scaled = step / step.length_squared().max(f64::MIN_POSITIVE);
         // Unlike `min`, this has no care for NaN to slow it.

@@ -16,7 +16,7 @@ use sculpt::Sculptor;
 use tile::TileBuilder;
 pub use tile::{TILE_CELLS, Tile};
 
-use crate::grid::{Area, Bounds, Grid};
+use crate::grid::{CellRange, Grid, GroundRect};
 use crate::reader::{LevelReader, vector};
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, differing};
@@ -57,9 +57,9 @@ pub struct Ground {
 }
 
 /// The places of a terrain's heights.
-pub(crate) fn area_of(terrain: &Object) -> Area {
+pub(crate) fn area_of(terrain: &Object) -> CellRange {
     let size = DVec2::new(terrain.number(&field::COLUMNS), terrain.number(&field::ROWS));
-    Area { start: IVec2::ZERO, end: size.as_ivec2() }
+    CellRange { start: IVec2::ZERO, end: size.as_ivec2() }
 }
 
 impl BaseTerrain {
@@ -146,8 +146,8 @@ impl Terrain {
         self.grid.pitch as f32
     }
 
-    pub(crate) fn bounds(&self) -> Bounds {
-        Bounds { min: self.grid.origin, max: -self.grid.origin }
+    pub(crate) fn bounds(&self) -> GroundRect {
+        GroundRect { min: self.grid.origin, max: -self.grid.origin }
     }
 
     /// Numbers that say where its heights are.
@@ -156,7 +156,7 @@ impl Terrain {
     }
 
     /// The tiles that [`Self::ground`] reads within `bounds`.
-    pub(crate) fn tiles_in(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
+    pub(crate) fn tiles_in(&self, bounds: GroundRect) -> impl Iterator<Item = &Tile> {
         let indices = tile_indices(self.sculpted.area);
         let met = self.grid.area(bounds).grown(1).squares(TILE_CELLS).within(indices);
         met.places().map(move |index| &*self.tiles[indices.index(index)])
@@ -191,8 +191,8 @@ impl Terrain {
     }
 }
 
-fn tile_indices(area: Area) -> Area {
-    Area { end: area.end - 1, ..area }.squares(TILE_CELLS)
+fn tile_indices(area: CellRange) -> CellRange {
+    CellRange { end: area.end - 1, ..area }.squares(TILE_CELLS)
 }
 
 /// The angle between a normal and up.

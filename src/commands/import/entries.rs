@@ -8,16 +8,14 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use setdress_model::{one_line, shown_path};
+use setdress_reader::{self as reader, ImportPath};
 use walkdir::WalkDir;
 
-use super::{
-    Import,
-    reader::{self, Entry},
-};
+use super::Import;
 
 impl Import {
     /// The named files, and those in and below the named folders.
-    pub(super) fn entries(&self, warn: impl Fn(&[String])) -> Result<Vec<Entry>> {
+    pub(super) fn entries(&self, warn: impl Fn(&[String])) -> Result<Vec<ImportPath>> {
         let (mut entries, mut seen) = (Vec::new(), HashSet::new());
         for named in &self.paths {
             let (mut paths, mut folder) = (Vec::new(), None);
@@ -47,7 +45,7 @@ impl Import {
                     let inside = folder.as_ref().zip(path.strip_prefix(named).ok());
                     let path_in_folder =
                         inside.map(|(folder, rest)| reader::with_slashes(&folder.join(rest)));
-                    entries.push(Entry { path, full_path, path_in_folder });
+                    entries.push(ImportPath { path, full_path, path_in_folder });
                 }
             }
         }

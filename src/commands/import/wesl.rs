@@ -22,10 +22,6 @@ struct Report {
     modules: Vec<String>,
 }
 
-pub fn is_shader(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wesl"))
-}
-
 pub fn read(file: &Path) -> Result<ShaderSource> {
     ShaderSource::read(file).with_context(|| format!("cannot read {}", shown_path(file)))
 }
@@ -112,7 +108,7 @@ impl Import {
             );
         }
         let line = format!("The shader {name} ({}) {outcome}.", import.id);
-        context.output.print(&Report { shader: import.id, name, revision, changed, modules }, |_| [line])
+        context.output.print_line(&Report { shader: import.id, name, revision, changed, modules }, line)
     }
 
     /// The level as the caller last saw its shader.

@@ -58,9 +58,7 @@ impl ResultArgs {
 
     pub async fn cost(self, context: &Context) -> Result<()> {
         let (remote, query) = self.resolve(context).await?;
-        let progress = Progress::new("Cooking");
-        let cost = remote.request_cost(self.request, &query).await?;
-        drop(progress);
+        let cost = Progress::during("Cooking", remote.request_cost(self.request, &query)).await?;
         context.output.print(&cost, |ResultCost { before, after, .. }| {
             let amounts = before.amounts().into_iter().zip(after.amounts());
             let row = |(name, (before, after)): (&str, (i64, i64))| {
@@ -79,9 +77,7 @@ impl ResultArgs {
 
     pub async fn check(self, context: &Context) -> Result<()> {
         let (remote, query) = self.resolve(context).await?;
-        let progress = Progress::new("Checking");
-        let report = remote.request_checks(self.request, &query).await?;
-        drop(progress);
+        let report = Progress::during("Checking", remote.request_checks(self.request, &query)).await?;
         print_checks(context, &report, &format!("The result of request {}", self.request))
     }
 }
@@ -91,11 +87,10 @@ impl Preview {
         let Self { result, output, area, clash, size, plain } = self;
         let (remote, query) = result.resolve(context).await?;
         let picture = ResultPictureQuery { area: area.map(|number| number.get() - 1), clash, size, plain };
-        let progress = Progress::new("Drawing");
-        let png = remote.request_picture(result.request, &query, &picture).await?;
-        drop(progress);
+        let png =
+            Progress::during("Drawing", remote.request_picture(result.request, &query, &picture)).await?;
         files::write(&output, &png)?;
         let line = format!("Drew {} without request {} and with it.", result.level, result.request);
-        context.output.print(&json!({ "request": result.request, "bytes": png.len() }), |_| [line])
+        context.output.print_line(&json!({ "request": result.request, "bytes": png.len() }), line)
     }
 }

@@ -234,8 +234,9 @@ impl Export {
         files::write(path, &bytes)?;
         let Heightmap { columns, rows, .. } = heights;
         let result = json!({"file": file, "revision": loaded.revision, "columns": columns, "rows": rows, "spacing": spacing, "range": range});
-        context.output.print(&result, |_| {
-            [format!("Wrote {file} (--size {columns}x{rows} --spacing {spacing} --range {low},{high}).")]
-        })
+        context.output.print_line(
+            &result,
+            format!("Wrote {file} (--size {columns}x{rows} --spacing {spacing} --range {low},{high})."),
+        )
     }
 }

@@ -1,17 +1,10 @@
 //! Following a library, and who may.
 
 use setdress_model::{Command, Edit, Id, Library, Seen, Value, Write, field};
-use setdress_sdk::api::{Grant, Role, Selection};
+use setdress_sdk::api::{Role, Selection};
 
 use super::{park, roughness, set_roughness, waits};
-use crate::harness::{Server, apply, eventually, id};
-
-fn editor(name: &str, levels: &[&str]) -> Grant {
-    Grant {
-        levels: Some(levels.iter().map(|it| (*it).to_owned()).collect()),
-        ..Grant::new(name, Role::Editor)
-    }
-}
+use crate::harness::{Server, apply, eventually, id, limited_to};
 
 #[tokio::test]
 async fn a_level_follows_across_a_restart_and_leaves_conflicts_to_a_person() {
@@ -46,15 +39,18 @@ async fn only_those_who_may_open_a_library_link_update_or_follow_it() {
     let server = Server::start();
     let (kit, park) = park(&server).await;
     set_roughness(&kit, 0.5).await;
-    let outsider = server.grant(editor("Olga", &["park"])).await;
+    let outsider = server.grant(limited_to(&["park"], "Olga", Role::Editor)).await;
     for line in ["link park kit", "update park", "update park --dry-run", "follow park kit"] {
-        server.run_as(&outsider, line.split(' ')).fails_with("does not open");
+        server.run_line_as(&outsider, line).fails_with("does not open");
     }
     assert!(!waits(&outsider.level("park")).await);
     server.run_as(&server.invite("Vera", Role::Viewer).await, ["update", "park"]).fails_with("may not edit");
-    assert_eq!(server.grant(editor("Kim", &["kit"])).await.level("kit").linked_by().await.unwrap(), []);
+    assert_eq!(
+        server.grant(limited_to(&["kit"], "Kim", Role::Editor)).await.level("kit").linked_by().await.unwrap(),
+        []
+    );
 
-    let invitation = server.owner().invite(&editor("Ana", &["park", "kit"])).await.unwrap();
+    let invitation = server.owner().invite(&limited_to(&["park", "kit"], "Ana", Role::Editor)).await.unwrap();
     server.client(&invitation.token).level("park").follow_library("kit", true).await.unwrap();
     eventually("the park follows", async || roughness(&park).await == 0.5).await;
     server.owner().revoke(invitation.id).await.unwrap();
@@ -72,7 +68,7 @@ async fn nobody_widens_a_link_by_writing_it_but_a_replica_undoes_an_update() {
     let (kit, park) = park(&server).await;
     let entry = field::LIBRARIES.entry(kit.info(None).await.unwrap().id);
     let all = Value::from(Library { name: "kit".to_owned(), revision: 1, all: true });
-    let eve = server.grant(editor("Eve", &["park"])).await.level("park");
+    let eve = server.grant(limited_to(&["park"], "Eve", Role::Editor)).await.level("park");
     let edit = Edit::new("", [Command::update(Id::LEVEL).set(entry.clone(), all.clone())]);
     assert!(eve.edit(&edit).await.unwrap_err().to_string().contains("only linking and updating"));
     let write = Write { object: Id::LEVEL, field: entry, seen: Seen::Current, value: Some(all) };

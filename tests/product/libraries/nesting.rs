@@ -42,15 +42,13 @@ async fn an_asset_that_a_library_and_its_level_have_both_made_local_stays_the_le
     let server = Server::start();
     let (_, _, town) =
         (kit(&server).await, server.create("garden", &[]).await, server.create("town", &[]).await);
-    for line in [
+    server.run_all([
         "link garden kit",
         "link town garden",
         "unlink garden kit Oak",
         "update town",
         "unlink town garden Oak",
-    ] {
-        server.run_line(line).text();
-    }
+    ]);
     server.run_line("edit town update Oak --set roughness=0.25").text();
     assert_eq!((roughness(&town).await, waits(&town).await), (0.25, false));
 }

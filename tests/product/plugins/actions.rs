@@ -13,8 +13,7 @@ use crate::{
 
 #[tokio::test]
 async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_caller() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate", "lamp"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate", "lamp"]).await;
     let (scripted, ana) =
         (ScriptedPlugin::install(&server, json!({})).await, server.invite("ana", Role::Editor).await);
     let (ana, before) = (ana.level("yard"), current(&yard).await);
@@ -44,8 +43,8 @@ async fn all_the_edits_of_an_action_are_one_revision_and_one_undo_step_of_its_ca
 
 #[tokio::test]
 async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
-    let server = Server::start();
-    let ben = server.create("yard", &["crate", "lamp", "shed", "boat", "rope", "oar", "net"]).await;
+    let (server, ben) =
+        Server::with_level("yard", &["crate", "lamp", "shed", "boat", "rope", "oar", "net"]).await;
     let (scripted, ana) =
         (ScriptedPlugin::install(&server, json!({})).await, server.invite("ana", Role::Editor).await);
 
@@ -72,8 +71,7 @@ async fn an_action_overwrites_nothing_that_a_colleague_did_while_it_ran() {
 
 #[tokio::test]
 async fn a_program_that_fails_after_editing_changes_nothing_and_the_error_names_the_cause() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate"]).await;
     let scripted = ScriptedPlugin::install(&server, json!({})).await;
     for (code, causes) in [
         (
@@ -105,8 +103,7 @@ async fn a_program_that_fails_after_editing_changes_nothing_and_the_error_names_
 
 #[tokio::test]
 async fn a_program_s_token_reaches_one_level_changes_only_its_draft_and_ends_with_the_run() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate"]).await;
     server.create("shed", &[]).await;
     let scripted = ScriptedPlugin::install(&server, json!({})).await;
 
@@ -145,8 +142,7 @@ async fn a_program_s_token_reaches_one_level_changes_only_its_draft_and_ends_wit
 
 #[tokio::test]
 async fn parameters_are_checked_and_reach_the_program_as_data() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate", "$(touch x); `id`"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate", "$(touch x); `id`"]).await;
     let parameters = json!({
         "note": { "type": "text" },
         "count": { "type": "integer", "min": 1, "default": 2 },
@@ -186,8 +182,7 @@ async fn parameters_are_checked_and_reach_the_program_as_data() {
 
 #[tokio::test]
 async fn an_action_that_is_sent_twice_lands_once() {
-    let server = Server::start();
-    let yard = server.create("yard", &[]).await;
+    let (server, yard) = Server::with_level("yard", &[]).await;
     let (scripted, request) = (ScriptedPlugin::install(&server, json!({})).await, ActionRequest::default());
     let programs = async {
         for mut run in [scripted.started().await, scripted.started().await] {

@@ -39,15 +39,14 @@ async fn an_error_stops_every_kind_of_cook_but_no_preview_and_a_warning_stops_no
     apply(&yard, [Command::update(id("crate?")).set(field::NAME, "crate")]).await;
     let cooked = cook(&[]);
     assert!(cooked.text().starts_with("Wrote"));
-    assert!(String::from_utf8_lossy(&cooked.0.stderr).contains("warning from naming/names: \"Cube.001\""));
+    assert!(cooked.messages().contains("warning from naming/names: \"Cube.001\""));
     viewer.run(None, &tasks[0]).await.unwrap();
     cook(&["--at", "1"]).fails_with(&finding);
 }
 
 #[tokio::test]
 async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unless_it_reports() {
-    let mut server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (mut server, yard) = Server::with_level("yard", &["crate"]).await;
     yard.edit(&moving("crate", 5)).await.unwrap();
     let scripted = ScriptedPlugin::install(&server, json!({ "checks": [{ "name": "look" }] })).await;
     for (code, cause) in [
@@ -80,8 +79,7 @@ async fn a_check_reads_the_revision_that_is_cooked_and_cannot_edit_and_fails_unl
 
 #[tokio::test]
 async fn a_request_is_checked_as_it_would_land() {
-    let server = Server::start();
-    let yard = server.create("yard", &["Crate"]).await;
+    let (server, yard) = Server::with_level("yard", &["Crate"]).await;
     server.run(["plugin", "install", &example("naming")]).text();
     yard.branch("night", None).await.unwrap();
     let misname = || [Command::update(id("Crate")).set(field::NAME, "Crate?")];

@@ -28,8 +28,7 @@ def works(code):
 print(json.dumps({'message': '\\n'.join(filter(works, sys.argv[1:]))}))";
 
 async fn serve() -> Server {
-    let server = Server::start();
-    server.create("yard", &["crate"]).await;
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
     server
 }
 
@@ -164,7 +163,7 @@ async fn a_program_is_held_to_its_memory_and_its_failure_says_so() {
 
     let other = run(&server, json!({ "command": ["false"] }));
     other.fails_with("exit status: 1");
-    assert!(!String::from_utf8_lossy(&other.0.stderr).contains("MiB"));
+    assert!(!other.messages().contains("MiB"));
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use crate::harness::{CommandOutput, RunToEnd, Server, current, id, setdress};
 
 pub fn install(server: &Server, manifest: &[u8], more: &[&str]) -> CommandOutput {
     fs::create_dir_all(server.path("mine")).unwrap();
-    fs::write(server.path("mine/plugin.json"), manifest).unwrap();
+    server.write("mine/plugin.json", manifest);
     server.run([&["plugin", "install", "mine", "--json"], more].concat())
 }
 
@@ -41,7 +41,7 @@ async fn an_owner_s_token_installs_only_on_the_server_s_machine_unless_the_serve
     };
 
     // An emptied file must not make "no key" the right one.
-    fs::write(server.path("data/install.key"), "\n").unwrap();
+    server.write("data/install.key", "\n");
     server.restart();
     for key in ["", "sd_wrong", owner.token()] {
         let refusal = owner.install_plugin(&package, &[], key).await.unwrap_err();
@@ -118,10 +118,10 @@ fn a_manifest_reads_the_same_however_it_was_saved() {
 
 #[tokio::test]
 async fn a_plugin_is_built_and_sent_without_hidden_files_and_can_be_limited_to_levels() {
-    let server = Server::start();
-    let (yard, shed) = (server.create("yard", &[]).await, server.create("shed", &[]).await);
+    let (server, yard) = Server::with_level("yard", &[]).await;
+    let shed = server.create("shed", &[]).await;
     let build = r#"test -z "$SETDRESS_TOKEN" && mv ../tool . && touch .env"#;
-    fs::write(server.path("tool"), "#!/bin/sh\necho '{\"message\": \"'$(ls -A)'\"}'").unwrap();
+    server.write("tool", "#!/bin/sh\necho '{\"message\": \"'$(ls -A)'\"}'");
     let more = json!({ "build": ["sh", "-c", build], "command": ["tool"], "actions": [{ "name": "list" }] });
     install(&server, &manifest(more), &["--level", "yard"]).text();
 
@@ -133,8 +133,7 @@ async fn a_plugin_is_built_and_sent_without_hidden_files_and_can_be_limited_to_l
 
 #[tokio::test]
 async fn only_an_owner_manages_plugins_and_others_see_only_what_is_offered() {
-    let server = Server::start();
-    server.create("yard", &[]).await;
+    let (server, _) = Server::with_level("yard", &[]).await;
     let (ana, naming) = (server.invite("ana", Role::Editor).await, example("naming"));
     let package = server.run(["plugin", "install", &naming, "--json"]).json()["package"].take();
     for command in [&["install", &naming][..], &["list"], &["remove", "naming"]] {
@@ -150,8 +149,7 @@ async fn only_an_owner_manages_plugins_and_others_see_only_what_is_offered() {
 
 #[tokio::test]
 async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
-    let mut server = Server::start();
-    server.create("yard", &["crate "]).await;
+    let (mut server, _) = Server::with_level("yard", &["crate "]).await;
     server.run(["plugin", "install", &example("naming")]).text();
     let store = Store::open_beside(&server.path("data")).unwrap();
     let collect = |store: &Store| {
@@ -164,8 +162,7 @@ async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
     assert_eq!((collect(&store), fs::read_dir(server.path("data/plugins")).unwrap().count()), (1, 0));
 
     drop(store);
-    server.kill();
-    fs::remove_dir_all(server.path("data")).unwrap();
+    server.lose_data();
     setdress(server.home.path()).args(["restore", "saved", "--data", "data"]).run().text();
     server.restart();
     assert!(
@@ -177,8 +174,7 @@ async fn a_plugin_outlives_collection_a_backup_and_a_restore() {
 
 #[tokio::test]
 async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_its_plugin() {
-    let server = Server::start();
-    let yard = server.create("yard", &["gate", "hatch"]).await;
+    let (server, yard) = Server::with_level("yard", &["gate", "hatch"]).await;
     let speed = json!({ "type": "number", "min": 0, "default": 1.5 });
     let door = json!({ "locked": { "type": "boolean" }, "speed": speed });
     ScriptedPlugin::install(&server, json!({ "components": { "door": door } })).await;
@@ -215,8 +211,7 @@ async fn a_component_type_is_checked_and_cooked_from_its_first_use_and_outlives_
 
 #[tokio::test]
 async fn an_action_and_a_colleague_can_both_be_the_first_to_use_a_component_type() {
-    let server = Server::start();
-    let yard = server.create("yard", &["gate", "hatch"]).await;
+    let (server, yard) = Server::with_level("yard", &["gate", "hatch"]).await;
     let components = json!({ "door": { "open": { "type": "boolean" } } });
     let scripted = ScriptedPlugin::install(&server, json!({ "components": components })).await;
     let opening =

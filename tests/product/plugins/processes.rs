@@ -60,8 +60,7 @@ print(json.dumps({{'message': ' '.join(opens(*it) for it in tries) if has_landlo
 
 #[tokio::test]
 async fn no_process_outlives_a_run_that_ends_well() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate"]).await;
     let (mut run, answer) = ScriptedPlugin::install(&server, json!({})).await.play(&yard).await;
     run.end_with(&format!("{DAEMON}os.wait()")).await;
     answer.await.unwrap().unwrap();
@@ -70,8 +69,7 @@ async fn no_process_outlives_a_run_that_ends_well() {
 
 #[tokio::test]
 async fn a_program_is_ended_at_its_timeout() {
-    let server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (server, yard) = Server::with_level("yard", &["crate"]).await;
     let command = ["sh", "-c", "echo still thinking >&2; sleep 600"];
     ScriptedPlugin::install(&server, json!({ "timeout": 0.2, "command": command })).await;
     server.run(["plugin", "run", "yard", "scripted", "play"]).fails_with("it ran past its limit of 0.2 s");
@@ -80,8 +78,7 @@ async fn a_program_is_ended_at_its_timeout() {
 
 #[tokio::test]
 async fn a_run_ends_and_changes_nothing_when_its_caller_its_plugin_or_its_server_goes() {
-    let mut server = Server::start();
-    let yard = server.create("yard", &["crate"]).await;
+    let (mut server, yard) = Server::with_level("yard", &["crate"]).await;
     let scripted = ScriptedPlugin::install(&server, json!({})).await;
 
     let (mut run, answer) = scripted.play(&yard).await;

@@ -6,7 +6,7 @@ use setdress_protocol::api::Problem;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Cluster, Lease, lapsed, peer::Peer};
+use super::{Cluster, Lease, lapsed, peer::PeerServer};
 use crate::{App, rooms::stopping};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -15,7 +15,11 @@ const LAST_PAUSE: Duration = Duration::from_millis(320);
 const LEASES_TO_WAIT: u32 = 3;
 
 /// Who is in charge as of now. `None` is this server.
-pub(super) async fn locate(app: &App, cluster: &Cluster, lease: &Lease) -> Result<Option<Peer>, Problem> {
+pub(super) async fn locate(
+    app: &App,
+    cluster: &Cluster,
+    lease: &Lease,
+) -> Result<Option<PeerServer>, Problem> {
     let lease_guard = cluster.lease_guard()?;
     match lease {
         _ if app.stopping.is_cancelled() => Err(stopping()),
@@ -41,7 +45,7 @@ impl<'a> OwnerLookup<'a> {
     }
 
     /// Whom to try now.
-    pub async fn next(&mut self) -> Result<Option<Peer>, Problem> {
+    pub async fn next(&mut self) -> Result<Option<PeerServer>, Problem> {
         loop {
             match locate(self.app, self.cluster, &self.lease).await {
                 Ok(owner) => {

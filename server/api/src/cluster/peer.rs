@@ -20,7 +20,7 @@ const CONNECTING: Duration = Duration::from_secs(2);
 const KEPT_IDLE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub(super) struct Peer {
+pub(super) struct PeerServer {
     origin: Arc<str>,
     client: reqwest::Client,
     pub first_seen: Instant,
@@ -28,7 +28,7 @@ pub(super) struct Peer {
     pub gone: CancellationToken,
 }
 
-pub(super) struct Answer {
+pub(super) struct PeerAnswer {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Payload,
@@ -42,7 +42,7 @@ pub(super) struct Failure {
     pub harmless: bool,
 }
 
-impl Peer {
+impl PeerServer {
     pub fn new(member: Member) -> Result<Self, Problem> {
         let origin = format!("https://{}", member.address);
         // A certificate names the load balancer or nothing, and not the address that one server reaches another by.
@@ -64,7 +64,7 @@ impl Peer {
         self.client.request(method, format!("{}{path}", self.origin)).header(PROXIED, "1")
     }
 
-    pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<Answer, Failure> {
+    pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<PeerAnswer, Failure> {
         let failure = |why: &dyn std::fmt::Display, harmless| Failure {
             problem: problem!(Unavailable, "the server in charge, at {}: {why}", self.origin),
             harmless,
@@ -80,14 +80,14 @@ impl Peer {
             let (status, headers) = (response.status(), response.headers().clone());
             if status == StatusCode::SWITCHING_PROTOCOLS {
                 let socket = Some(response.upgrade().await.map_err(broken)?);
-                return Ok(Answer { status, headers, body: Payload::default(), socket });
+                return Ok(PeerAnswer { status, headers, body: Payload::default(), socket });
             }
             let (mut spool, unkept) = (Spool::default(), |problem| Failure { problem, harmless: false });
             while let Some(chunk) = response.chunk().await.map_err(broken)? {
                 spool = body::append(spool, chunk).await.map_err(unkept)?;
             }
             let body = spool.finish().map_err(body::temporary).map_err(unkept)?;
-            Ok(Answer { status, headers, body, socket: None })
+            Ok(PeerAnswer { status, headers, body, socket: None })
         };
         match self.gone.run_until_cancelled(exchange).await {
             Some(Ok(answer)) if answer.status == NOT_HERE => Err(failure(&"it is not ready", true)),

@@ -19,7 +19,7 @@ use tokio::io::{AsyncWriteExt, copy, split};
 use super::{
     Cluster, Lease,
     lookup::{OwnerLookup, locate},
-    peer::{Answer, Failure, NOT_HERE, PROXIED, Peer},
+    peer::{Failure, NOT_HERE, PROXIED, PeerAnswer, PeerServer},
     queue,
 };
 use crate::{
@@ -125,7 +125,7 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
-async fn pass(peer: &Peer, parts: &Parts, payload: &Payload) -> Result<Answer, Failure> {
+async fn pass(peer: &PeerServer, parts: &Parts, payload: &Payload) -> Result<PeerAnswer, Failure> {
     let request =
         peer.request(parts.method.clone(), parts.uri.path_and_query().map_or("/", |it| it.as_str()));
     let sent =
@@ -133,7 +133,12 @@ async fn pass(peer: &Peer, parts: &Parts, payload: &Payload) -> Result<Answer, F
     peer.send(request.headers(end_to_end(parts.headers.clone())).body(sent)).await
 }
 
-fn relay(app: &App, peer: &Peer, mut parts: Parts, answer: Answer) -> Result<Response, ErrorResponse> {
+fn relay(
+    app: &App,
+    peer: &PeerServer,
+    mut parts: Parts,
+    answer: PeerAnswer,
+) -> Result<Response, ErrorResponse> {
     if let Some((owner, upgrade)) = answer.socket.zip(parts.extensions.remove::<OnUpgrade>()) {
         let permit = app.websocket_permit()?;
         let (gone, stopping) = (peer.gone.clone(), app.stopping.clone());

@@ -2,10 +2,9 @@
 
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{ActivityKind, AtQuery, Code, Edge, PROFILES, Problem, Right, problem};
-use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes,
+    JsonResult,
     extract::{LevelContext, Query},
 };
 use crate::activity::Audience;
@@ -14,9 +13,7 @@ use crate::activity::Audience;
 const FAILED_BUILD: &str = "failed build";
 const MAX_CAUSE_BYTES: usize = 16 << 10;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(failed_build))
-}
+endpoints!(failed_build);
 
 /// Announces that a build of a state failed on the caller's machine. Editors, owners and workers may.
 #[utoipa::path(post, path = "/api/levels/{level}/failed-builds/{profile}", params(("level" = String, Path), ("profile" = String, Path), AtQuery), request_body = Problem, responses((status = 200)))]

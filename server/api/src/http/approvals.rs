@@ -6,17 +6,14 @@ use setdress_protocol::api::{
     WithdrawalRequest,
 };
 use setdress_room::{View, check_review_text};
-use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes, body,
+    JsonResult, body,
     extract::{LevelContext, Query},
 };
 use crate::activity::Audience;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(approvals, approve)).routes(routes!(withdraw))
-}
+endpoints!(approvals, approve, withdraw);
 
 /// The approvals that stand, oldest first. For the page before, give the first one's id as `before`.
 #[utoipa::path(get, path = "/api/levels/{level}/approvals", params(("level" = String, Path), ApprovalsQuery), responses((status = 200, body = Vec<Approval>)))]

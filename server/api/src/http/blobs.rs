@@ -6,21 +6,14 @@ use setdress_blob::{Form, Payload};
 use setdress_model::{BlobHash, field, shown_path};
 use setdress_protocol::api::{MAX_BLOB_BYTES, Problem, Right, check_name, problem};
 use setdress_room::Content;
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, body,
+    HttpResult, JsonResult, body,
     extract::{LevelContext, Query},
     uploads,
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(upload))
-        .routes(routes!(upload_image))
-        .routes(routes!(missing))
-        .routes(routes!(download))
-}
+endpoints!(upload, upload_image, missing, download);
 
 /// Stores a blob durably, and gives its hash. The level need not exist yet.
 #[utoipa::path(post, path = "/api/levels/{level}/blobs", params(("level" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200, body = BlobHash)))]

@@ -6,15 +6,11 @@ use axum::{
 };
 use setdress_model::Id;
 use setdress_protocol::api::{Code, MAX_BLOB_BYTES, Problem, Right, problem};
-use setdress_store::blocking;
-use utoipa_axum::routes;
 
-use super::{HttpResult, JsonResult, Routes, State, body};
+use super::{HttpResult, JsonResult, State, body};
 use crate::tokens::Access;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(fetch, offer)).routes(routes!(clear))
-}
+endpoints!(fetch, offer, clear);
 
 /// A result may come from any level and end up in any, so only a worker of all levels takes part.
 fn require_sharing(access: &Access) -> Result<(), Problem> {
@@ -34,7 +30,7 @@ fn key_of(access: &Access, key: &str) -> Result<Id, Problem> {
 #[utoipa::path(get, path = "/api/cooked/{key}", params(("key" = String, Path)), responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
 async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResult {
     let key = key_of(&access, &key)?;
-    let found = blocking(move || Ok(app.store.cooked(key)?)).await?;
+    let found = app.store.run(move |store| store.cooked(key)).await?;
     let found = found.ok_or_else(|| problem!(NotFound, "no worker has cooked that"))?;
     Ok(body::respond("application/octet-stream", &found))
 }
@@ -43,12 +39,12 @@ async fn fetch(app: State, access: Access, Path(key): Path<String>) -> HttpResul
 #[utoipa::path(put, path = "/api/cooked/{key}", params(("key" = String, Path)), request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = 200)))]
 async fn offer(app: State, access: Access, Path(key): Path<String>, request: Request) -> JsonResult<()> {
     let (key, bytes) = (key_of(&access, &key)?, body::receive(request, MAX_BLOB_BYTES as u64).await?);
-    Ok(Json(blocking(move || Ok(app.store.put_cooked(key, &bytes)?)).await?))
+    Ok(Json(app.store.run(move |store| store.put_cooked(key, &bytes)).await?))
 }
 
 /// For workers: drops all results, after a purge that came while they were cooking.
 #[utoipa::path(delete, path = "/api/cooked", responses((status = 200)))]
 async fn clear(app: State, access: Access) -> JsonResult<()> {
     require_sharing(&access)?;
-    Ok(Json(blocking(move || Ok(app.store.clear_cooked()?)).await?))
+    Ok(Json(app.store.run(|store| store.clear_cooked()).await?))
 }

@@ -7,25 +7,24 @@ use setdress_protocol::api::{
     self, Answer, Call, Conflict, LockInfo, LockRequest, MAX_BLOB_BYTES, Notice, Peer, Reply, Right,
     Selection, UnlockRequest,
 };
-use utoipa_axum::routes;
 
-use super::{HttpResult, Routes, body, extract::LevelContext};
+use super::{HttpResult, body, extract::LevelContext};
 use crate::memory::MESSAGE_FACTOR;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(edit))
-        .routes(routes!(writes))
-        .routes(routes!(undo))
-        .routes(routes!(redo))
-        .routes(routes!(conflicts))
-        .routes(routes!(apply_conflicts))
-        .routes(routes!(dismiss_conflicts))
-        .routes(routes!(notices))
-        .routes(routes!(locks, lock))
-        .routes(routes!(unlock))
-        .routes(routes!(presence))
-}
+endpoints!(
+    edit,
+    writes,
+    undo,
+    redo,
+    conflicts,
+    apply_conflicts,
+    dismiss_conflicts,
+    notices,
+    locks,
+    lock,
+    unlock,
+    presence
+);
 
 async fn reply(context: &LevelContext, call: Call) -> HttpResult {
     Ok(match context.call(call).await? {

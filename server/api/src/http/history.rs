@@ -6,29 +6,20 @@ use axum::{
     Json,
     extract::Request,
     http::{HeaderMap, header},
-    response::Response,
 };
 use setdress_plugins::Host;
 use setdress_protocol::api::{
     self, Answer, AtQuery, Blame, Diff, DiffQuery, LogPage, LogQuery, PACKED, RangeQuery, Replay, Revert,
     Right,
 };
-use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, JsonResult, Routes, body,
+    HttpResult, JsonResult, body,
     extract::{LevelContext, Query, is_packed},
     levels::at_revision,
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(log))
-        .routes(routes!(diff))
-        .routes(routes!(replay))
-        .routes(routes!(blame))
-        .routes(routes!(revert))
-}
+endpoints!(log, diff, replay, blame, revert);
 
 /// A page of the log, newest first.
 #[utoipa::path(get, path = "/api/levels/{level}/log", params(("level" = String, Path), LogQuery), responses((status = 200, body = LogPage)))]
@@ -38,11 +29,7 @@ async fn log(context: LevelContext, Query(query): Query<LogQuery>) -> JsonResult
 
 /// What differs between two states, by object and field.
 #[utoipa::path(get, path = "/api/levels/{level}/diff", params(("level" = String, Path), DiffQuery), responses((status = 200, body = Diff)))]
-async fn diff(
-    context: LevelContext,
-    headers: HeaderMap,
-    Query(query): Query<DiffQuery>,
-) -> Result<Response, ErrorResponse> {
+async fn diff(context: LevelContext, headers: HeaderMap, Query(query): Query<DiffQuery>) -> HttpResult {
     let packed = is_packed(&headers, header::ACCEPT);
     let compare = context.read_whole(move |view| {
         if packed {
@@ -57,7 +44,7 @@ async fn diff(
 
 /// A page of steps from one state towards another, forwards or backwards.
 #[utoipa::path(get, path = "/api/levels/{level}/replay", params(("level" = String, Path), RangeQuery), responses((status = 200, body = Replay)))]
-async fn replay(context: LevelContext, Query(query): Query<RangeQuery>) -> Result<Response, ErrorResponse> {
+async fn replay(context: LevelContext, Query(query): Query<RangeQuery>) -> HttpResult {
     let steps = context.read_resolving("this step", true, move |view, check| {
         body::respond_json(&view.replay(&query, check)?)
     });

@@ -3,17 +3,14 @@
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{InboxPage, InboxQuery, MarkRead, page_size};
 use setdress_store::blocking;
-use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, State, body, extract::Query};
+use super::{JsonResult, State, body, extract::Query};
 use crate::tokens::Access;
 
 const PAGE: usize = 50;
 pub(super) const MAX_PAGE: usize = 1000;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(inbox)).routes(routes!(mark_read))
-}
+endpoints!(inbox, mark_read);
 
 /// Mentions, replies, review requests, conflicts and deleted work, from every level that the token opens.
 #[utoipa::path(get, path = "/api/inbox", params(InboxQuery), responses((status = 200, body = InboxPage)))]
@@ -31,5 +28,5 @@ async fn inbox(app: State, access: Access, Query(query): Query<InboxQuery>) -> J
 #[utoipa::path(post, path = "/api/inbox/read", request_body = MarkRead, responses((status = 200, body = u64)))]
 async fn mark_read(app: State, access: Access, request: Request) -> JsonResult<u64> {
     let which: MarkRead = body::small_json(request).await?;
-    Ok(Json(blocking(move || Ok(app.store.mark_read(&access.grant, &which)?)).await?))
+    Ok(Json(app.store.run(move |store| store.mark_read(&access.grant, &which)).await?))
 }

@@ -11,30 +11,19 @@ use setdress_protocol::api::{
     AtQuery, Code, DETAILS, Edge, Event, Job, PreviewQuery, Problem, Right, Task, ThumbnailQuery, parse_size,
     problem,
 };
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State,
+    HttpResult, JsonResult, State,
     body::{self, MAX_ORDER_BYTES},
     extract::{LevelContext, Query},
     levels::at_revision,
 };
-use crate::{jobs::Output, tokens::Access};
+use crate::{jobs::JobOutput, tokens::Access};
 
 const PREVIEW_SIZE: (u32, u32) = (1280, 720);
 const THUMBNAIL_SIZE: (u32, u32) = (256, 256);
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(preview))
-        .routes(routes!(thumbnail))
-        .routes(routes!(order))
-        .routes(routes!(run))
-        .routes(routes!(take))
-        .routes(routes!(renew))
-        .routes(routes!(finish))
-        .routes(routes!(fail))
-}
+endpoints!(preview, thumbnail, order, run, take, renew, finish, fail);
 
 async fn result(context: &LevelContext, at: Option<String>, task: Task) -> HttpResult {
     let (follows, media_type) = (at.is_none(), task.media_type());
@@ -125,7 +114,7 @@ async fn finish(app: State, access: Access, Path(job): Path<String>, request: Re
     let id = job_of(&access, &job)?;
     let details =
         request.headers().get(DETAILS).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
-    app.jobs.finish(id, Ok(Output { payload: body::receive(request, Spool::MAX_BYTES).await?, details }));
+    app.jobs.finish(id, Ok(JobOutput { payload: body::receive(request, Spool::MAX_BYTES).await?, details }));
     Ok(Json(()))
 }
 

@@ -17,10 +17,9 @@ use setdress_protocol::api::{
 };
 use setdress_room::{blob_faults, read_level};
 use setdress_store::{LevelRecord, Store, blocking};
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State, body,
+    HttpResult, JsonResult, State, body,
     extract::{LevelContext, Query, is_packed},
 };
 use crate::tokens::Access;
@@ -30,14 +29,7 @@ pub(super) const LEVEL_FACTOR: u64 = 8;
 /// What one value of level JSON can take while it is read.
 const VALUE_BYTES: u64 = 96;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(levels))
-        .routes(routes!(level, create))
-        .routes(routes!(revision))
-        .routes(routes!(level_schema))
-        .routes(routes!(branch))
-}
+endpoints!(levels, level, create, revision, level_schema, branch);
 
 fn info(store: &Store, record: LevelRecord) -> Result<LevelInfo, Problem> {
     Ok(record.info(store.head(&record)?.revision))

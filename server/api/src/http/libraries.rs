@@ -9,23 +9,14 @@ use setdress_protocol::api::{
 };
 use setdress_room::{LibraryChange, RevisionInfo};
 use setdress_store::{Action, Follower};
-use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes,
+    JsonResult,
     extract::{LevelContext, Query},
 };
 use crate::libraries::{find_library, library_statuses, linking_cost};
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(libraries))
-        .routes(routes!(link))
-        .routes(routes!(update))
-        .routes(routes!(follow))
-        .routes(routes!(unlink))
-        .routes(routes!(linked_by))
-}
+endpoints!(libraries, link, update, follow, unlink, linked_by);
 
 impl LevelContext {
     async fn submit_links(&self, LibraryChange { label, change }: LibraryChange) -> Result<Answer, Problem> {

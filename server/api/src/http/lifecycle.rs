@@ -9,27 +9,26 @@ use setdress_protocol::api::{
     ActivityKind, LevelInfo, Problem, PurgeReport, PurgeRequest, RenameRequest, Right, Tag, problem,
 };
 use setdress_store::{LevelRecord, Store, blocking};
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State, body,
+    HttpResult, JsonResult, State, body,
     extract::{LevelContext, Query},
     levels::check_new_name,
 };
 use crate::{activity::Audience, tokens::Access};
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(rename))
-        .routes(routes!(archive))
-        .routes(routes!(unarchive))
-        .routes(routes!(protect))
-        .routes(routes!(unprotect))
-        .routes(routes!(delete))
-        .routes(routes!(remove_tag))
-        .routes(routes!(purgeable, purge))
-        .routes(routes!(latest_purge))
-}
+endpoints!(
+    rename,
+    archive,
+    unarchive,
+    protect,
+    unprotect,
+    delete,
+    remove_tag,
+    purgeable,
+    purge,
+    latest_purge
+);
 
 /// Makes a change to the level and announces it. Gives the level as it is then, or as it last was.
 async fn change(
@@ -156,7 +155,7 @@ async fn purgeable(context: LevelContext) -> JsonResult<Vec<PurgeableAsset>> {
     context.access.require_manager("purges")?;
     let list = context.read(|view| {
         let (level, mut assets) = (&view.level, Vec::new());
-        for kind in PurgeRequest::KINDS {
+        for &kind in Kind::ALL.iter().filter(|kind| kind.has_data()) {
             let asset = |id| PurgeableAsset { id, kind, name: level.title(id), deleted: !level.is_live(id) };
             assets.extend(level.ids_of_kind(kind).map(asset));
         }
@@ -202,7 +201,7 @@ async fn latest_purge(
     _: Access,
     Query(query): Query<PurgeQuery>,
 ) -> HttpResult<impl IntoResponse> {
-    let latest = blocking(move || Ok(app.store.latest_purge()?)).await?;
+    let latest = app.store.run(|store| store.latest_purge()).await?;
     let clearing = [(HeaderName::from_static("clear-site-data"), "\"cache\"")];
     Ok(((latest.is_some() && latest != query.seen).then_some(clearing), Json(latest)))
 }

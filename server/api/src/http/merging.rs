@@ -5,14 +5,11 @@ use setdress_model::Context;
 use setdress_protocol::api::{Merge, MergeRequest, Origin, Problem, Right, problem};
 use setdress_room::{OpenLevel, PreparedMerge, RevisionInfo, View};
 use setdress_store::Action;
-use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, extract::LevelContext};
+use super::{JsonResult, extract::LevelContext};
 use crate::memory::working_cost;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(merge))
-}
+endpoints!(merge);
 
 impl LevelContext {
     /// Another level that the caller may open.

@@ -10,14 +10,11 @@ use setdress_protocol::api::{
     problem,
 };
 use setdress_store::blocking;
-use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, State, extract::Query};
+use super::{JsonResult, State, extract::Query};
 use crate::tokens::Access;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(overview))
-}
+endpoints!(overview);
 
 /// A page of the levels that the token opens, with their branches and latest edits. It opens none of them.
 #[utoipa::path(get, path = "/api/overview", params(OverviewQuery), responses((status = 200, body = Overview)))]

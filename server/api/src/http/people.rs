@@ -9,18 +9,11 @@ use setdress_protocol::api::{
     TokensQuery, newest, page_size, problem,
 };
 use setdress_store::blocking;
-use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, State, body, extract::Query};
+use super::{JsonResult, State, body, extract::Query};
 use crate::tokens::Access;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(tokens, invite))
-        .routes(routes!(revoke))
-        .routes(routes!(set_role))
-        .routes(routes!(audit))
-}
+endpoints!(tokens, invite, revoke, set_role, audit);
 
 fn token_number(access: &Access, text: &str) -> Result<u64, Problem> {
     access.require_manager("tokens")?;
@@ -45,7 +38,7 @@ async fn take_rights<T: Send + 'static>(
 #[utoipa::path(get, path = "/api/tokens", params(TokensQuery), responses((status = 200, body = Vec<TokenInfo>)))]
 async fn tokens(app: State, access: Access, Query(query): Query<TokensQuery>) -> JsonResult<Vec<TokenInfo>> {
     access.require_manager("tokens")?;
-    let mut tokens = blocking(move || Ok(app.store.tokens()?)).await?;
+    let mut tokens = app.store.run(|store| store.tokens()).await?;
     let search = query.search.unwrap_or_default().trim().to_lowercase();
     tokens.retain(|it| {
         query.before.is_none_or(|id| it.id < id) && it.grant.name.to_lowercase().contains(&search)
@@ -98,5 +91,5 @@ async fn revoke(app: State, access: Access, Path(id): Path<String>) -> JsonResul
 async fn audit(app: State, access: Access, Query(query): Query<AuditQuery>) -> JsonResult<AuditPage> {
     access.require_manager("the studio")?;
     let limit = page_size(query.limit, STUDIO_PAGE, MAX_STUDIO_PAGE)?;
-    Ok(Json(blocking(move || Ok(app.store.audit(query.before, limit)?)).await?))
+    Ok(Json(app.store.run(move |store| store.audit(query.before, limit)).await?))
 }

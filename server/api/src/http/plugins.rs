@@ -16,10 +16,9 @@ use setdress_protocol::api::{
 use setdress_room::{Caller, Room};
 use setdress_store::blocking;
 use tokio_util::sync::CancellationToken;
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, State, body,
+    HttpResult, JsonResult, State, body,
     extract::{LevelContext, Query},
 };
 use crate::{App, listener::Listener, rooms::stopping, tokens::Access};
@@ -27,15 +26,7 @@ use crate::{App, listener::Listener, rooms::stopping, tokens::Access};
 /// Enough for a selection of 50,000 objects.
 const MAX_ACTION_BYTES: u64 = 2 << 20;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(installed, install))
-        .routes(routes!(remove))
-        .routes(routes!(offers))
-        .routes(routes!(act))
-        .routes(routes!(declare))
-        .routes(routes!(checks))
-}
+endpoints!(installed, install, remove, offers, act, declare, checks);
 
 impl Host for LevelContext {
     fn plugins(&self) -> &Plugins {

@@ -8,10 +8,9 @@ use setdress_protocol::api::{
     self, CheckReport, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review, ReviewQuery, Right, Task,
 };
 use setdress_room::PictureSubject;
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, body,
+    HttpResult, JsonResult, body,
     extract::{LevelContext, Query},
     jobs::size_or,
     levels::at_revision,
@@ -19,14 +18,7 @@ use super::{
 
 const PICTURE_SIZE: (u32, u32) = (640, 360);
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(review))
-        .routes(routes!(request_result))
-        .routes(routes!(request_picture))
-        .routes(routes!(request_cost))
-        .routes(routes!(request_checks))
-}
+endpoints!(review, request_result, request_picture, request_cost, request_checks);
 
 /// What a request would do: its changes by author and by area, and its clashes.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/review", params(("level" = String, Path), ("request" = u64, Path)), request_body = ReviewQuery, responses((status = 200, body = Review)))]

@@ -11,10 +11,9 @@ use setdress_protocol::api::{
 };
 use setdress_room::{Proposal, RequestUpdate, View, check_step, people};
 use setdress_store::Store;
-use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes,
+    JsonResult,
     extract::{LevelContext, Query},
     inbox::MAX_PAGE,
 };
@@ -26,9 +25,7 @@ const NAMED_LOSSES: usize = 20;
 /// Everyone who has work in a merge, with the names of what they lose by it.
 type Losses = BTreeMap<Author, BTreeSet<String>>;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(requests, ask)).routes(routes!(request, step))
-}
+endpoints!(requests, ask, request, step);
 
 impl LevelContext {
     /// The request in the path, as it is stored.

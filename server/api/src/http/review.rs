@@ -6,23 +6,14 @@ use setdress_protocol::api::{
     ActivityKind, AtQuery, NewThread, Right, Tag, TagsQuery, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
 };
 use setdress_room::View;
-use utoipa_axum::routes;
 
 use super::{
-    JsonResult, Routes,
+    JsonResult,
     extract::{LevelContext, Query},
 };
 use crate::activity::Audience;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(tags))
-        .routes(routes!(tag))
-        .routes(routes!(threads, comment))
-        .routes(routes!(thread_counts))
-        .routes(routes!(thread, update_thread))
-        .routes(routes!(people))
-}
+endpoints!(tags, tag, threads, comment, thread_counts, thread, update_thread, people);
 
 /// The tags, oldest first. For the page before, give the first one's name as `before`.
 #[utoipa::path(get, path = "/api/levels/{level}/tags", params(("level" = String, Path), TagsQuery), responses((status = 200, body = Vec<Tag>)))]

@@ -3,19 +3,11 @@
 use axum::Json;
 use setdress_model::{Level, Value, schema};
 use setdress_protocol::api::{Code, Grant};
-use utoipa_axum::routes;
 
-use super::{HttpResult, Routes, State};
+use super::{HttpResult, State};
 use crate::tokens::Access;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(health))
-        .routes(routes!(metrics))
-        .routes(routes!(description))
-        .routes(routes!(builtin_schema))
-        .routes(routes!(me))
-}
+endpoints!(health, metrics, description, builtin_schema, me);
 
 /// Says that the server is ready.
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]

@@ -5,14 +5,11 @@ use serde::Deserialize;
 use setdress_model::{Kind, Object, Value, field};
 use setdress_protocol::api::Code;
 use setdress_world::SizedShape;
-use utoipa_axum::routes;
 
-use super::{HttpResult, Routes, extract::Query};
+use super::{HttpResult, extract::Query};
 use crate::tokens::Access;
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(shape))
-}
+endpoints!(shape);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -43,7 +43,7 @@ use super::{
 };
 use crate::{
     App,
-    activity::Listener,
+    activity::Subscription,
     levels::FoundLevel,
     listener::SocketState,
     memory::{MESSAGE_FACTOR, Reservation},
@@ -226,7 +226,7 @@ impl Connection {
         }
         if self.listens_to.is_some() {
             let (level, grant) = (self.listens_to, access.grant.clone());
-            app.listeners.add(peer, Listener { level, grant, protocol, sender: sender.clone() });
+            app.listeners.add(peer, Subscription { level, grant, protocol, sender: sender.clone() });
         }
         // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
         let closed_with = OnceLock::new();

@@ -1,6 +1,6 @@
 //! Files in and out of a level, and assets between levels.
 
-use axum::{Json, extract::Request, http::HeaderName, response::Response};
+use axum::{Json, extract::Request, http::HeaderName};
 use setdress_blob::{Form, HDR_TEXEL_BYTES};
 use setdress_model::{Kind, Level, field};
 use setdress_protocol::api::{
@@ -10,10 +10,9 @@ use setdress_protocol::api::{
 use setdress_room::{PreparedCopy, RevisionInfo, View, decoding_cost, settle_report};
 use setdress_store::Action;
 use setdress_world::World;
-use utoipa_axum::routes;
 
 use super::{
-    ErrorResponse, HttpResult, JsonResult, Routes, body,
+    HttpResult, JsonResult, body,
     extract::{LevelContext, Query},
     levels::at_revision,
     uploads,
@@ -25,15 +24,7 @@ const WARNING: HeaderName = HeaderName::from_static("setdress-warning");
 /// How many times its size a blob takes while an export writes it.
 const BLOB_FACTOR: u64 = 3;
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(import))
-        .routes(routes!(export))
-        .routes(routes!(note_export))
-        .routes(routes!(assets))
-        .routes(routes!(users))
-        .routes(routes!(copy))
-}
+endpoints!(import, export, note_export, assets, users, copy);
 
 /// Makes the level from files, or merges their changes into it, as one revision.
 ///
@@ -64,7 +55,7 @@ async fn import(
 
 /// Any state as binary glTF, stamped for a later import.
 #[utoipa::path(get, path = "/api/levels/{level}/export.glb", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<u8>, content_type = "model/gltf-binary")))]
-async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> Result<Response, ErrorResponse> {
+async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResult {
     let may_import = context.require(Right::Edit).is_ok();
     let app = context.app.clone();
     let measure = move |revision, level: &Level| Ok((revision, export_cost(&app, level)?));

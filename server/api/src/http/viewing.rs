@@ -5,16 +5,13 @@ use serde::Deserialize;
 use setdress_blob::image::{self, Format, Meaning};
 use setdress_model::Level;
 use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Right, problem};
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, Routes, body,
+    HttpResult, body,
     extract::{LevelContext, Query},
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(changes)).routes(routes!(excerpt)).routes(routes!(transcoded))
-}
+endpoints!(changes, excerpt, transcoded);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -6,21 +6,14 @@ use axum::{
 };
 use setdress_protocol::api::{AddedWebhook, Delivery, NewWebhook, Problem, Time, Topic, Webhook, problem};
 use setdress_store::{blocking, new_delivery};
-use utoipa_axum::routes;
 
-use super::{JsonResult, Routes, State, body};
+use super::{JsonResult, State, body};
 use crate::{
     tokens::Access,
     webhooks::{Receiver, check_url, conclude, new_secret},
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(webhooks, add_webhook))
-        .routes(routes!(remove_webhook))
-        .routes(routes!(test_webhook))
-        .routes(routes!(deliveries))
-}
+endpoints!(webhooks, add_webhook, remove_webhook, test_webhook, deliveries);
 
 fn webhook_id(access: &Access, id: &str) -> Result<u64, Problem> {
     access.require_manager("webhooks")?;
@@ -96,7 +89,7 @@ async fn test_webhook(app: State, access: Access, Path(id): Path<String>) -> Jso
     let event = serde_json::json!({ "kind": "test", "time": delivery.time, "author": author, "summary": delivery.summary });
     let outcome = receiver.post(delivery.id, &event.to_string()).await;
     conclude(&mut delivery, outcome, &[]);
-    Ok(Json(blocking(move || Ok(app.store.add_finished_delivery(id, &delivery).map(|()| delivery)?)).await?))
+    Ok(Json(app.store.run(move |store| store.add_finished_delivery(id, &delivery).map(|()| delivery)).await?))
 }
 
 /// A webhook's latest 100 deliveries, newest first.

@@ -13,22 +13,14 @@ use setdress_protocol::api::{
 use setdress_room::{View, decoding_cost};
 use setdress_world::{Scatter, TILE_CELLS, Terrain, World};
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{
-    HttpResult, JsonResult, Routes, body,
+    HttpResult, JsonResult, body,
     extract::{LevelContext, Query},
     levels::at_revision,
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(manifest))
-        .routes(routes!(watch_drafts, draft))
-        .routes(routes!(data))
-        .routes(routes!(heightmap))
-        .routes(routes!(plan_heightmap))
-}
+endpoints!(manifest, watch_drafts, draft, data, heightmap, plan_heightmap);
 
 /// What the data of one tile or batch takes, about.
 const PIECE_BYTES: u64 = 128 << 10;

@@ -17,17 +17,17 @@ const MESSAGE_BYTES: usize = 128;
 const STREAM_BYTES: usize = MAX_QUEUED_BYTES / 16;
 
 #[derive(Default)]
-struct Shared {
+struct QueueState {
     queued: AtomicUsize,
     cut: CancellationToken,
 }
 
 /// The room's end.
 #[derive(Clone)]
-pub(crate) struct PeerSender(mpsc::UnboundedSender<Option<Outgoing>>, Arc<Shared>);
+pub(crate) struct PeerSender(mpsc::UnboundedSender<Option<Outgoing>>, Arc<QueueState>);
 
 /// The connection's end.
-pub(crate) struct PeerReceiver(mpsc::UnboundedReceiver<Option<Outgoing>>, Arc<Shared>);
+pub(crate) struct PeerReceiver(mpsc::UnboundedReceiver<Option<Outgoing>>, Arc<QueueState>);
 
 fn weight(outgoing: &Option<Outgoing>) -> usize {
     match outgoing {
@@ -39,7 +39,7 @@ fn weight(outgoing: &Option<Outgoing>) -> usize {
 
 impl PeerSender {
     pub fn new() -> (Self, PeerReceiver) {
-        let (shared, (sender, receiver)) = (Arc::<Shared>::default(), mpsc::unbounded_channel());
+        let (shared, (sender, receiver)) = (Arc::<QueueState>::default(), mpsc::unbounded_channel());
         (Self(sender, shared.clone()), PeerReceiver(receiver, shared))
     }
 

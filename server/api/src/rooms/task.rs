@@ -14,7 +14,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Handle, INBOX_MESSAGES, Input, PeerSender, Rooms, Status};
+use super::{Handle, INBOX_MESSAGES, Input, PeerSender, RoomStatus, Rooms};
 
 /// How often a silent room looks at its locks, heartbeats and checkpoints.
 const TICK: Duration = Duration::from_secs(1);
@@ -39,11 +39,11 @@ pub(super) async fn run(
     rooms: Arc<Rooms>,
     record: LevelRecord,
     inbox: mpsc::Receiver<Input>,
-    status: Arc<Status>,
+    status: Arc<RoomStatus>,
     outdated: CancellationToken,
 ) {
     let name = record.name.clone();
-    let mut task = Task {
+    let mut task = RoomTask {
         rooms: rooms.clone(),
         outdated: outdated.clone(),
         status: status.clone(),
@@ -87,10 +87,10 @@ pub(super) async fn run(
     task.senders.values().for_each(|sender| sender.send(Outgoing::Close(problem.clone())));
 }
 
-struct Task {
+struct RoomTask {
     rooms: Arc<Rooms>,
     outdated: CancellationToken,
-    status: Arc<Status>,
+    status: Arc<RoomStatus>,
     /// Who waits for the room to unload before its time.
     unload: Option<oneshot::Sender<()>>,
     inbox: mpsc::Receiver<Input>,
@@ -104,7 +104,7 @@ struct Task {
     rested: Instant,
 }
 
-impl Task {
+impl RoomTask {
     /// Ends well only when the room has unloaded itself.
     async fn serve(&mut self, record: LevelRecord) -> Result<(), Problem> {
         let name = record.name.clone();

@@ -11,7 +11,8 @@ use setdress_protocol::api::{
 use setdress_store::{Batch, Credit, LevelRecord, Position, Revision, Store};
 
 use super::{
-    Change, Cursor, View, check_object_count, clashes::Blame, diff::readable_changes, merges::latest_meeting,
+    Change, Cursor, View, check_object_count, clashes::BlamedLevel, diff::readable_changes,
+    merges::latest_meeting,
 };
 use crate::memory::{new_room_size, note_size};
 
@@ -122,7 +123,8 @@ impl View {
         let mut merged = self.level.clone();
         let Merged { ruling, revived, .. } = change.merge_into(&mut merged, context);
         let changes = readable_changes(&ruling.accepted, &self.level, &merged);
-        let blame = Blame { level: &self.level, last_writes: &self.last_writes, accounts: &self.accounts };
+        let blame =
+            BlamedLevel { level: &self.level, last_writes: &self.last_writes, accounts: &self.accounts };
         let clashes = blame
             .clashes(context.author, &ruling.held, |id| revived.contains(&id).then(|| blame.deleter(id)));
         let by_write: HashMap<_, _> = clashes.iter().map(|it| ((it.object, &it.field), it)).collect();

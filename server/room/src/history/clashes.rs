@@ -13,14 +13,14 @@ use super::index::{LastWrite, LastWrites};
 static STRUCTURAL: [Field; 4] = [field::KIND, field::DELETED, field::PARENT, field::PREFAB];
 
 /// A level, and who last wrote each of its fields.
-pub(super) struct Blame<'a> {
+pub(super) struct BlamedLevel<'a> {
     pub level: &'a Level,
     pub last_writes: &'a LastWrites,
     /// By the number that a last write has for its account.
     pub accounts: &'a [Author],
 }
 
-impl Blame<'_> {
+impl BlamedLevel<'_> {
     /// The clashes of one edit's held writes. A structure has one, on its first write. `revived` has the objects
     /// that the edit brought back, each with who had deleted it.
     pub fn clashes<'h>(

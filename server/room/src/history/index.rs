@@ -17,7 +17,7 @@ use setdress_protocol::{
 use setdress_store::{Action, Notified, Position, Revision, Stacks};
 use smallvec::SmallVec;
 
-use super::{clashes::Blame, merges::Merges, notices::StoredNotice};
+use super::{clashes::BlamedLevel, merges::Merges, notices::StoredNotice};
 
 /// How many of an author's edit ids are kept, so that an edit sent twice lands once.
 const RECENT_EDITS: usize = 10_000;
@@ -297,7 +297,7 @@ impl HistoryIndex {
             let deleter = self.authors.iter().find(|account| account.notices.iter().any(is_told));
             Some(deleter.map(|account| account.name.clone()))
         };
-        Blame { level, last_writes: &self.last_writes, accounts: &self.accounts() }
+        BlamedLevel { level, last_writes: &self.last_writes, accounts: &self.accounts() }
             .clashes(author, held, revived)
     }
 

@@ -11,7 +11,7 @@ use setdress_import::map_record;
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, Value, field};
 use setdress_protocol::{
     Update,
-    api::{Problem, PurgeRequest, problem},
+    api::{Problem, problem},
 };
 use setdress_store::{Batch, Error, LevelRecord, Position, Revision, Revisions, Store};
 
@@ -42,7 +42,7 @@ pub(super) fn title(level: &Level, id: Id) -> String {
 
 /// Refuses what has no data of its own, and names the assets that may have been meant.
 pub(super) fn title_of_purgeable(level: &Level, asset: Id) -> Result<String, Problem> {
-    let has_data = |id: Id| level.kind(id).is_some_and(|kind| PurgeRequest::KINDS.contains(&kind));
+    let has_data = |id: Id| level.kind(id).is_some_and(Kind::has_data);
     let object = level.object(asset).ok_or_else(|| problem!(NotFound, "there is no asset {asset}"))?;
     if has_data(asset) || asset != Id::LEVEL && object.blobs().next().is_some() {
         return Ok(title(level, asset));

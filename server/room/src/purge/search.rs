@@ -32,7 +32,7 @@ pub(super) struct Findings {
 
 /// What is known part of the way through a journal.
 #[derive(Default)]
-struct Search {
+struct JournalSearch {
     level: Level,
     users: BTreeSet<Id>,
     module_users: BTreeSet<Id>,
@@ -44,7 +44,8 @@ struct Search {
 
 impl Findings {
     pub fn of(store: &Store, level: LevelRecord, data: &mut AssetData) -> Result<Self, Problem> {
-        let (mut search, mut commits, mut searched) = (Search::default(), Vec::new(), Position::default());
+        let (mut search, mut commits, mut searched) =
+            (JournalSearch::default(), Vec::new(), Position::default());
         let replayed = store.replay(&level, searched, |batch| {
             let mut has_data = batch.document.updates.iter().any(|update| data.is_in(update));
             for number in batch.revisions.numbers() {
@@ -66,7 +67,8 @@ impl Findings {
                 level.name
             ))
         })?;
-        let Search { level: head, users, module_users, own_shaders, replacements, since, states } = search;
+        let JournalSearch { level: head, users, module_users, own_shaders, replacements, since, states } =
+            search;
         let is_touched = since.is_some() || !replacements.is_empty();
         Ok(Self {
             level,
@@ -87,7 +89,7 @@ impl Findings {
     }
 }
 
-impl Search {
+impl JournalSearch {
     /// Says whether the revision may have to be written again.
     fn add(&mut self, revision: &Revision, data: &AssetData) -> bool {
         let mut has_data = false;

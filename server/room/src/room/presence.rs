@@ -38,7 +38,7 @@ const COLORS: [&str; 10] = [
     "#ad7f58",
 ];
 
-struct Entry {
+struct PresenceEntry {
     account: Author,
     clock: u64,
     /// The connection and what it shows, until it leaves.
@@ -51,7 +51,7 @@ struct Entry {
 
 pub(super) struct PresenceTable {
     /// By awareness client id.
-    entries: BTreeMap<u64, Entry>,
+    entries: BTreeMap<u64, PresenceEntry>,
     /// The ids that each connection shows.
     owned: BTreeSet<(PeerId, u64)>,
     /// The size of all that each account shows, and their sum.
@@ -181,8 +181,8 @@ impl PresenceTable {
         (*own, self.bytes) = (new_own, new_total);
         let before = self
             .entries
-            .insert(client, Entry { account, clock, shown: Some((peer, presence)), state, bytes });
-        if let Some(Entry { shown: Some((owner, _)), .. }) = before {
+            .insert(client, PresenceEntry { account, clock, shown: Some((peer, presence)), state, bytes });
+        if let Some(PresenceEntry { shown: Some((owner, _)), .. }) = before {
             self.owned.remove(&(owner, client));
         }
         self.owned.insert((peer, client));
@@ -258,7 +258,7 @@ impl PresenceTable {
     }
 
     fn frame(&self, clients: impl Iterator<Item = u64>) -> Bytes {
-        let state = |entry: &Entry| match (&entry.state, &entry.shown) {
+        let state = |entry: &PresenceEntry| match (&entry.state, &entry.shown) {
             (Some(state), _) => state.clone(),
             (None, Some((_, presence))) => {
                 #[derive(serde::Serialize)]

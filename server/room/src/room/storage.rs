@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use setdress_model::{Delta, Level, Locks};
 use setdress_protocol::{
-    Authority, Log, Progress, Snapshot,
+    Authority, DocumentGrowth, Log, Snapshot,
     api::{Code, Problem},
 };
 use setdress_store::{Batch, LevelRecord, Position, Revision, Series, Store};
@@ -71,7 +71,7 @@ impl Replayed {
             let Ok((CHECKPOINT_FORMAT, IgnoredAny, IgnoredAny)) = rmp_serde::from_slice(&bytes) else {
                 return Ok(None);
             };
-            let (_, index, progress): (u32, HistoryIndex, Progress) = rmp_serde::from_slice(&bytes)?;
+            let (_, index, progress): (u32, HistoryIndex, DocumentGrowth) = rmp_serde::from_slice(&bytes)?;
             let mut replayed = Self { position, index, ..Self::empty(salt) };
             replayed.growth.room_size = bytes.len();
             drop(bytes);

@@ -9,6 +9,7 @@ use setdress_protocol::api::{Problem, problem};
 
 use crate::Change;
 
+#[derive(Default)]
 pub(super) struct ImportBatch {
     /// The level with the changes so far.
     pub level: Level,
@@ -21,13 +22,7 @@ pub(super) struct ImportBatch {
 
 impl ImportBatch {
     pub fn new(level: Level) -> Self {
-        Self {
-            level,
-            base: HashMap::default(),
-            writes: Vec::new(),
-            written: HashMap::default(),
-            held: HashMap::default(),
-        }
+        Self { level, ..Self::default() }
     }
 
     /// A change whose author saw the level as it is now. Its base is what it writes and names, what that hangs from,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use setdress_import::{
-    Base, BlobSource, Blobs, ImageImport, Imported, Merge, Origin, Placement, Plan, ShaderImport,
+    Base, BlobSource, Blobs, ChosenBase, ImageImport, Imported, Merge, Placement, Plan, ShaderImport,
     ShaderMerge, file_name, merge_verbatim, places_of,
 };
 use setdress_model::{BlobHash, Id, Kind, Level, Object, Write, field};
@@ -109,11 +109,12 @@ impl RunningImport<'_> {
         let is_guess = self.import.query.auto && placement == Placement::AsBefore;
         let mut plan = self.plan_model(source, &file, placement)?;
         // It has only its name in common with the file that the level was made from.
-        if is_guess && plan.origin == Origin::Unrelated {
+        if is_guess && plan.origin == ChosenBase::Unrelated {
             plan = self.plan_model(source, &file, prefab_named_after(source))?;
         }
-        let is_new =
-            plan.prefab.map_or(plan.origin == Origin::Unrelated, |prefab| !self.batch.level.is_live(prefab));
+        let is_new = plan
+            .prefab
+            .map_or(plan.origin == ChosenBase::Unrelated, |prefab| !self.batch.level.is_live(prefab));
         let outcome = outcome(is_new, &plan.writes);
         let spared: Vec<_> = plan.spared.iter().map(|id| self.batch.level.title(*id)).collect();
         let doubled = self.doubled_name(&plan).filter(|_| is_new);
@@ -141,8 +142,8 @@ impl RunningImport<'_> {
         }
         report.warnings.extend(plan.warnings.iter().map(ToString::to_string));
         report.prefab = plan.prefab;
-        report.compared_with = (plan.origin != Origin::Unrelated).then(|| plan.origin.to_string());
-        report.base_unknown |= plan.origin == Origin::Unknown;
+        report.compared_with = (plan.origin != ChosenBase::Unrelated).then(|| plan.origin.to_string());
+        report.base_unknown |= plan.origin == ChosenBase::Unknown;
         report.spared.extend(spared);
         Ok((outcome, plan.prefab))
     }

@@ -13,7 +13,7 @@ use setdress_import::{Blobs, FOLDER_KEY_END, file_name};
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Seen, Value, Write, field};
 use setdress_protocol::api::{Problem, problem};
 
-use self::manifest::{KnownFile, Listing, Manifest, Version};
+use self::manifest::{FolderManifest, KnownFile, Listing, Version};
 use super::{Content, Import, Upload, UploadedFile};
 
 /// The folders of one import.
@@ -21,7 +21,7 @@ use super::{Content, Import, Upload, UploadedFile};
 pub(super) struct Folders {
     author: String,
     /// By the name that each has in the level.
-    manifests: BTreeMap<String, Manifest>,
+    manifests: BTreeMap<String, FolderManifest>,
     /// The names of those that the import brings.
     imported: BTreeSet<String>,
     /// By [`UploadedFile::path_in_folder`].
@@ -127,7 +127,7 @@ fn asset_name(path: &str) -> &str {
     }
 }
 
-fn read_manifests(import: &Import, level: &Level) -> Result<BTreeMap<String, Manifest>, Problem> {
+fn read_manifests(import: &Import, level: &Level) -> Result<BTreeMap<String, FolderManifest>, Problem> {
     let mut manifests = BTreeMap::new();
     for (key, hash) in level.own_fields(Id::LEVEL).entries(&field::IMPORTS) {
         let Some((folder, hash)) = key.strip_suffix(FOLDER_KEY_END).zip(hash.as_blob()) else { continue };
@@ -219,7 +219,7 @@ impl Folders {
                 [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name} {number}")));
             names.find(|it| !self.manifests.contains_key(it)).expect("they never end")
         });
-        let new = || Manifest { name: name.to_owned(), ..Manifest::default() };
+        let new = || FolderManifest { name: name.to_owned(), ..FolderManifest::default() };
         let manifest = self.manifests.entry(folder.clone()).or_insert_with(new);
         let (earlier_paths, is_sure) = (manifest.earlier_paths(listing), manifest.is_surely(listing));
         let top = manifest.top_folder(&folder, level);

@@ -1,13 +1,12 @@
 //! The base of a merge follows from history, so taking a merge back takes back its base.
 
-use setdress_protocol::api::{LockRequest, UnlockRequest};
+use setdress_protocol::api::UnlockRequest;
 
 use crate::*;
 
 /// A branch that has added a lamp and moved the crate, merged into its level as revision 3.
 fn merged() -> (Fixture, Fixture) {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
+    let (mut main, mut branch) = Fixture::yard().and_branch();
     branch.make(BO, [node("lamp", [0, 3, 0]), put("crate", [1, 2, 3])]);
     main.merge(&branch);
     (main, branch)
@@ -88,8 +87,7 @@ fn one_object_that_a_merge_deleted_comes_back_alone() {
 
 #[test]
 fn a_node_that_a_branch_grouped_and_then_deleted_with_its_group_is_deleted() {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
+    let (mut main, mut branch) = Fixture::yard().and_branch();
     let group = branch.make(ANA, [op(Op::Group, &["crate"])])[0];
     branch.make(ANA, [Command::delete(group)]);
     assert_eq!((main.merge(&branch).answer.held, main.has("crate")), (vec![], false));
@@ -99,8 +97,7 @@ fn a_node_that_a_branch_grouped_and_then_deleted_with_its_group_is_deleted() {
 
 #[test]
 fn a_group_that_was_held_in_one_level_is_not_emptied_by_merging_back() {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
+    let (mut main, mut branch) = Fixture::yard().and_branch();
     let group = branch.make(ANA, [op(Op::Group, &["crate", "barrel"])])[0];
     main.make(BO, [reparent("crate", "shelf")]);
     assert_ne!(main.merge(&branch).answer.held, []);
@@ -112,12 +109,10 @@ fn a_group_that_was_held_in_one_level_is_not_emptied_by_merging_back() {
 #[test]
 fn what_a_lock_held_is_not_wiped_by_merging_back_and_arrives_once_it_is_unlocked() {
     for back_first in [true, false] {
-        let mut main = Fixture::yard();
-        let mut branch = main.branch("night");
+        let (mut main, mut branch) = Fixture::yard().and_branch();
         branch.make(BO, [put("crate", [1, 2, 3])]);
         let group = branch.make(BO, [op(Op::Group, &["crate", "barrel"])])[0];
-        let lock = LockRequest { objects: vec![id("crate")], ..LockRequest::default() };
-        main.call("Cy", Call::Lock(lock)).unwrap();
+        main.lock("Cy", "crate");
         assert_ne!(main.merge(&branch).answer.held, []);
         if back_first {
             assert_eq!(branch.merge(&main).answer.held, []);

@@ -12,6 +12,14 @@ fn lock(level: &mut Fixture, name: &str, seconds: u64) {
     level.call(ANA, Call::Lock(request)).unwrap();
 }
 
+fn restart_with_a_connections_lock(level: &mut Fixture) {
+    level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap();
+    let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
+    level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
+    level.room.commit().unwrap();
+    level.restart();
+}
+
 fn lock_count(level: &Fixture) -> usize {
     level.room.locks().iter().len()
 }
@@ -50,11 +58,7 @@ fn one_edit_under_a_clock_that_is_behind_hides_no_other() {
 #[test]
 fn a_lock_stays_with_its_holder_whichever_connection_is_back_first() {
     let mut level = Fixture::yard();
-    level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap();
-    let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
-    level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
-    level.room.commit().unwrap();
-    level.restart();
+    restart_with_a_connections_lock(&mut level);
     level.room.join(2, caller(ANA).grant, Protocol::Yjs);
     level.room.leave(2);
     for peer in [3, 4] {
@@ -99,11 +103,7 @@ fn a_lock_outlives_a_restart_but_not_its_holders_last_token() {
 #[test]
 fn a_lock_whose_holder_never_came_back_does_not_return_with_the_next_opening() {
     let (mut level, start) = (Fixture::yard(), Time::now().0);
-    level.store.add_token(&Grant::new(ANA, Role::Editor), &ANA.into()).unwrap();
-    let request = LockRequest { objects: vec![id("crate")], subtree: false, seconds: Some(600) };
-    level.room.call(&Caller { peer: Some(1), ..caller(ANA) }, Call::Lock(request)).unwrap();
-    level.room.commit().unwrap();
-    level.restart();
+    restart_with_a_connections_lock(&mut level);
     for (later, left) in [(0, 1), (61_000, 0)] {
         level.room.set_time(Time(start + later));
         assert_eq!(lock_count(&level), left);

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use setdress_model::{Command, Context, Edit, Id, Kind, Level, Op, Value, field};
 use setdress_protocol::api::{
-    Answer, Call, Conflict, Grant, Merge, Notice, NoticeKind, Origin, Problem, Reply, Revert, Role,
-    Selection, Time,
+    Answer, Call, Conflict, Grant, LockRequest, Merge, Notice, NoticeKind, Origin, Problem, Reply, Revert,
+    Role, Selection, Time,
 };
 use setdress_room::{Caller, RevisionInfo, Room, merge_base};
 use setdress_store::{Action, LevelRecord, Store};
@@ -105,6 +105,12 @@ impl Fixture {
         Self::open(self.store.clone(), record, self.folder.clone())
     }
 
+    /// The same, and a branch of it.
+    fn and_branch(self) -> (Self, Self) {
+        let branch = self.branch("night");
+        (self, branch)
+    }
+
     fn level(&self) -> &Level {
         self.room.level()
     }
@@ -121,6 +127,10 @@ impl Fixture {
             Reply::Answer(answer) => answer,
             other => panic!("{other:?} is no answer"),
         }
+    }
+
+    fn lock(&mut self, author: &str, name: &str) {
+        self.call(author, Call::Lock(LockRequest { objects: vec![id(name)], ..Default::default() })).unwrap();
     }
 
     /// An edit that must land whole. Gives what it made.

@@ -1,7 +1,5 @@
 //! A node stays in the world where its last mover put it, whoever changes its parent.
 
-use setdress_protocol::api::LockRequest;
-
 use crate::*;
 
 /// Ana groups the crate and the barrel, around 15 on X.
@@ -66,8 +64,7 @@ fn undoing_a_move_of_a_node_that_a_colleague_has_grouped_puts_it_back_inside_the
 #[test]
 fn a_node_that_one_branch_groups_and_the_other_moves_is_where_it_was_moved() {
     for into_main in [true, false] {
-        let mut main = Fixture::yard();
-        let mut branch = main.branch("night");
+        let (mut main, mut branch) = Fixture::yard().and_branch();
         let group = branch.make(ANA, [op(Op::Group, &["crate", "barrel"])])[0];
         main.make(BO, [put("crate", [1, 2, 3])]);
         let (target, source) = if into_main { (&mut main, &mut branch) } else { (&mut branch, &mut main) };
@@ -214,8 +211,7 @@ fn a_long_chain_of_queued_reparents_keeps_each_node_where_a_colleague_put_it() {
 
 #[test]
 fn a_group_is_merged_again_after_a_colleagues_move_and_an_undo() {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
+    let (mut main, mut branch) = Fixture::yard().and_branch();
     branch.make(ANA, [op(Op::Group, &["crate", "barrel"])]);
     main.merge(&branch);
     main.make(BO, [put("crate", [9, 0, 9])]);
@@ -236,8 +232,7 @@ fn a_queued_move_follows_its_authors_reparent_into_what_a_colleague_has_moved() 
 
 #[test]
 fn a_group_is_undone_although_a_colleague_has_deleted_one_of_its_nodes() {
-    let mut level = Fixture::yard();
-    let group = level.make(ANA, [op(Op::Group, &["crate", "barrel"])])[0];
+    let (mut level, group) = grouped();
     level.make(BO, [delete("barrel")]);
     assert!(level.undo().held.iter().all(|held| held.object == id("barrel")));
     assert!(level.parent("crate").is_none() && !level.level().is_live(group));
@@ -255,9 +250,7 @@ fn an_override_is_held_if_its_part_has_another_parent_since() {
 #[test]
 fn a_node_stays_in_place_when_a_lock_holds_the_same_edits_move_of_its_new_parent() {
     let mut level = Fixture::yard();
-    level
-        .call(BO, Call::Lock(LockRequest { objects: vec![id("barrel")], ..LockRequest::default() }))
-        .unwrap();
+    level.lock(BO, "barrel");
     let answer = level.queued(2, [put("barrel", [25, 0, 0]), reparent("crate", "barrel")]);
     assert_eq!(answer.held.len(), 1);
     assert_eq!((level.at("crate"), level.parent("crate")), ([10, 0, 0], Some(id("barrel"))));

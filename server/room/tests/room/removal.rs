@@ -1,7 +1,5 @@
 //! Removal yields to use, and no reference is left leading nowhere.
 
-use setdress_protocol::api::LockRequest;
-
 use crate::*;
 
 fn instance(name: &str, prefab: Id) -> Command {
@@ -71,8 +69,7 @@ fn a_group_that_one_branch_deletes_and_the_other_builds_in_stays() {
 #[test]
 fn one_branchs_delete_of_a_node_that_the_other_has_moved_is_a_conflict() {
     for into_main in [true, false] {
-        let mut main = Fixture::yard();
-        let mut branch = main.branch("night");
+        let (mut main, mut branch) = Fixture::yard().and_branch();
         branch.make(ANA, [delete("crate"), delete("barrel")]);
         main.make(BO, [put("crate", [1, 2, 3])]);
         let (target, source) = if into_main { (&mut main, &mut branch) } else { (&mut branch, &mut main) };
@@ -185,8 +182,7 @@ fn deleting_a_node_that_a_component_names_is_refused_with_the_user_named() {
 #[test]
 fn a_node_does_not_become_a_prefab_from_under_a_new_reference() {
     for into_main in [true, false] {
-        let mut main = lever_and_door();
-        let mut branch = main.branch("night");
+        let (mut main, mut branch) = lever_and_door().and_branch();
         branch.make(ANA, [op(Op::MakePrefab, &["door"])]);
         main.make(BO, [aim("door")]);
         if into_main {
@@ -234,9 +230,7 @@ fn a_queued_stroke_on_what_a_colleague_has_removed_is_kept() {
 fn a_group_or_a_prefab_of_a_locked_node_is_held_whole() {
     for operation in [Op::Group, Op::MakePrefab] {
         let mut level = Fixture::yard();
-        level
-            .call(BO, Call::Lock(LockRequest { objects: vec![id("crate")], ..LockRequest::default() }))
-            .unwrap();
+        level.lock(BO, "crate");
         let before = level.level().clone();
         let members: &[&str] = if operation == Op::Group { &["barrel", "crate"] } else { &["crate"] };
         let held = level.answer(ANA, Call::Edit(Edit::new("", [op(operation, members)]))).held;
@@ -344,8 +338,7 @@ fn a_held_add_brings_back_its_parent_and_none_of_its_siblings() {
 
 #[test]
 fn a_queued_delete_spares_what_its_own_author_has_merged_in_since() {
-    let mut main = Fixture::yard();
-    let mut branch = main.branch("night");
+    let (mut main, mut branch) = Fixture::yard().and_branch();
     branch.make(BO, [child("jar", "shelf")]);
     main.merge(&branch);
     assert_ne!(main.queued(2, [delete("shelf")]).held, []);
@@ -468,7 +461,7 @@ fn a_prefab_made_inside_a_prefab_still_refers_to_its_old_neighbours() {
 fn a_node_does_not_become_a_prefab_while_what_refers_to_it_is_locked() {
     let mut level = lever_and_door();
     level.make(BO, [aim("door")]);
-    level.call(BO, Call::Lock(LockRequest { objects: vec![id("lever")], ..LockRequest::default() })).unwrap();
+    level.lock(BO, "lever");
     let before = level.level().clone();
     assert_ne!(level.answer(ANA, Call::Edit(Edit::new("", [op(Op::MakePrefab, &["door"])]))).held, []);
     assert_eq!(*level.level(), before);

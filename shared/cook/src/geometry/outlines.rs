@@ -23,7 +23,7 @@ const MAX_ATLAS_EXTENT: f32 = 2.0;
 
 /// One side of a triangle.
 #[derive(Clone, Copy)]
-struct Edge {
+struct TriangleEdge {
     from: usize,
     to: usize,
     face_normal: Vec3,
@@ -35,7 +35,7 @@ pub(super) fn vertex_flags(geometry: &Geometry, points: &[u32], has_siblings: bo
         let [a, b, c] = triangle.map(|vertex| vertex as usize);
         let position = |vertex: usize| Vec3::from(geometry.positions[vertex]);
         let face_normal = (position(b) - position(a)).cross(position(c) - position(a)).normalize_or_zero();
-        [(a, b), (b, c), (c, a)].map(|(from, to)| Edge { from, to, face_normal })
+        [(a, b), (b, c), (c, a)].map(|(from, to)| TriangleEdge { from, to, face_normal })
     });
     let by_points: HashMap<_, _> =
         edges.clone().map(|edge| ((points[edge.from], points[edge.to]), edge)).collect();
@@ -44,7 +44,7 @@ pub(super) fn vertex_flags(geometry: &Geometry, points: &[u32], has_siblings: bo
 
     let mut flags = vec![SimplifyVertex::None; points.len()];
     let mut border = HashSet::default();
-    for Edge { from, to, face_normal } in edges {
+    for TriangleEdge { from, to, face_normal } in edges {
         let Some(opposite) = by_points.get(&(points[to], points[from])) else {
             border.extend([points[from], points[to]]);
             continue;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use setdress_pack::TextureFormat;
 
-use super::Picture;
+use super::MipImage;
 
 type Texels = [[u8; 4]; 16];
 
@@ -31,7 +31,7 @@ const EAC_MODIFIERS: [[i32; 4]; 16] = [
     [-3, -5, -7, -9],
 ];
 
-pub(super) fn encode(picture: Picture, format: TextureFormat) -> Bytes {
+pub(super) fn encode(picture: MipImage, format: TextureFormat) -> Bytes {
     let encode_block: fn(&Texels, &mut [u8]) = match format {
         TextureFormat::Rgba8 => return picture.texels.into_flattened().into(),
         TextureFormat::Bc7 => |texels, block| block.copy_from_slice(&bc7(texels)),

@@ -27,14 +27,14 @@ static TO_SRGB: LazyLock<Vec<u8>> = LazyLock::new(|| {
     (0..=LINEAR_STEPS).map(encode).collect()
 });
 
-pub(super) struct Picture {
+pub(super) struct MipImage {
     pub width: u32,
     pub height: u32,
     /// RGBA, row by row from the top.
     pub texels: Vec<[u8; 4]>,
 }
 
-impl Picture {
+impl MipImage {
     pub fn decode(file: &[u8], content: ImageContent) -> Result<Self, String> {
         let meaning = if content.is_srgb() { Meaning::Color } else { Meaning::Data };
         let image = image::decode_bytes(file, meaning)?;

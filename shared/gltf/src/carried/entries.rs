@@ -78,14 +78,14 @@ pub fn without_lists(file: &Value) -> Value {
     present.fold(file.clone(), |file, list| with_member(&file, &list.keys(), Value::Null))
 }
 
-pub struct Entry {
+pub struct ListEntry {
     pub list: EntryList,
     pub json: Value,
     /// How many earlier entries of its file had its identity. They stay apart, since one may be animated.
     pub repeat: usize,
 }
 
-impl Entry {
+impl ListEntry {
     pub fn encode(&self) -> Vec<u8> {
         let members = [
             ("extension", self.list.extension.into()),

@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use setdress_model::{Kind, Value};
 
-use super::Target::{Data, Entry, Object};
+use super::TargetList::{Data, Entry, Object};
 use super::entries::*;
-use super::{DataList, Path, Target, as_index};
+use super::{DataList, Path, TargetList, as_index};
 
 /// The key of an index, and its list. A key that ends in `*` stands for each member of that property.
-type Rule = (&'static str, Target);
+type Rule = (&'static str, TargetList);
 
-const NODE: Target = Object(Kind::Node);
-const MESH: Target = Object(Kind::Mesh);
-const MATERIAL: Target = Object(Kind::Material);
-const TEXTURE: Target = Object(Kind::Texture);
-const IMAGE: Target = Data(DataList::Images);
-const ACCESSOR: Target = Data(DataList::Accessors);
-const VIEW: Target = Data(DataList::BufferViews);
+const NODE: TargetList = Object(Kind::Node);
+const MESH: TargetList = Object(Kind::Mesh);
+const MATERIAL: TargetList = Object(Kind::Material);
+const TEXTURE: TargetList = Object(Kind::Texture);
+const IMAGE: TargetList = Data(DataList::Images);
+const ACCESSOR: TargetList = Data(DataList::Accessors);
+const VIEW: TargetList = Data(DataList::BufferViews);
 
 /// All the indices of a known extension on an object of kind `owner`.
 fn rules(extension: &str, owner: Kind) -> Option<&'static [Rule]> {
@@ -121,13 +121,13 @@ fn rules(extension: &str, owner: Kind) -> Option<&'static [Rule]> {
 }
 
 /// A leaf's place in the innermost extension around it.
-pub struct Property<'a> {
+pub struct LeafPlace<'a> {
     pub extension: &'a str,
     pub key: &'a str,
     parent: &'a str,
 }
 
-impl<'a> Property<'a> {
+impl<'a> LeafPlace<'a> {
     /// What these keys lead to, unless it is outside all extensions or in extras.
     pub fn at(keys: &[&'a str]) -> Option<Self> {
         let [.., parent, key] = *keys else { return None };
@@ -140,14 +140,14 @@ impl<'a> Property<'a> {
     }
 
     /// The lists that a whole number here may index. The first that has such an entry is meant.
-    pub fn targets(&self, owner: Kind) -> Vec<Target> {
+    pub fn targets(&self, owner: Kind) -> Vec<TargetList> {
         let Some(rules) = rules(self.extension, owner) else { return Vec::from_iter(self.guess(owner)) };
         let fits = |key: &str| key == self.key || key.strip_suffix('*') == Some(self.parent);
         rules.iter().filter(|(key, _)| fits(key)).map(|(_, target)| *target).collect()
     }
 
     /// Most extensions name their properties after glTF's own.
-    fn guess(&self, owner: Kind) -> Option<Target> {
+    fn guess(&self, owner: Kind) -> Option<TargetList> {
         Some(match self.key {
             "index" if owner == Kind::Material || self.parent.to_lowercase().ends_with("texture") => TEXTURE,
             "source" if owner == Kind::Texture => IMAGE,
@@ -171,7 +171,7 @@ impl<'a> Property<'a> {
 pub fn unknown_with_numbers(name: &str, json: &Value) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     Path::new("", &["extensions", name]).map(json, |path, leaf| {
-        let unknown = Property::at(&path.keys).filter(|it| as_index(leaf).is_some() && !it.is_known());
+        let unknown = LeafPlace::at(&path.keys).filter(|it| as_index(leaf).is_some() && !it.is_known());
         names.extend(unknown.map(|property| property.extension.to_owned()));
         Value::Null
     });

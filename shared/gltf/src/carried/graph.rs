@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 use setdress_model::{Kind, Value};
 
-use super::{LINK, Path, Reference, Target, as_index, list_at, member, pointer_target, with_member};
+use super::{LINK, Path, Reference, TargetList, as_index, list_at, member, pointer_target, with_member};
 
 /// The keys that lead to the extension in what the level carries.
 pub const PLACE: [&str; 3] = setdress_model::GRAPH_PLACE;
@@ -122,7 +122,7 @@ impl<'a> GraphSearch<'a> {
             self.found.references.entry(pointer).or_insert(reference).target != target;
     }
 
-    fn add_number(&mut self, place: &str, holder: &Value, target: Target) {
+    fn add_number(&mut self, place: &str, holder: &Value, target: TargetList) {
         if holder.get("value").is_none() && self.type_of(holder) == Some("int") {
             self.found.unstated.insert(format!("{}{place}", self.pointer));
             self.found.has_unfollowed = true;
@@ -141,7 +141,11 @@ impl<'a> GraphSearch<'a> {
 
     fn node(&mut self, place: &str, node: &Value) {
         if let Some(holder) = member(node, &["configuration", "nodeIndex"]) {
-            self.add_number(&format!("{place}/configuration/nodeIndex"), holder, Target::Object(Kind::Node));
+            self.add_number(
+                &format!("{place}/configuration/nodeIndex"),
+                holder,
+                TargetList::Object(Kind::Node),
+            );
         }
         if let Some(template) = setting(node, "pointer").first().and_then(Value::as_str) {
             self.template(place, node, template);
@@ -149,13 +153,13 @@ impl<'a> GraphSearch<'a> {
         match self.operation(node) {
             // A graph that has references passes animations as those.
             operation if operation.starts_with("animation/") => {
-                self.socket(place, node, "animation", Target::Object(Kind::Animation), self.has_refs)
+                self.socket(place, node, "animation", TargetList::Object(Kind::Animation), self.has_refs)
             }
             "math/eq" => {
                 for (one, other) in [("a", "b"), ("b", "a")] {
                     let output = member(node, &["values", one, "socket"]).and_then(Value::as_str);
                     if matches!(output, Some("selectedNodeIndex" | "hoverNodeIndex")) {
-                        self.socket(place, node, other, Target::Object(Kind::Node), false);
+                        self.socket(place, node, other, TargetList::Object(Kind::Node), false);
                     }
                 }
             }
@@ -180,7 +184,7 @@ impl<'a> GraphSearch<'a> {
     }
 
     /// Follows an input that takes an index into `target` back to its constant.
-    fn socket(&mut self, place: &str, node: &Value, name: &str, target: Target, is_reference: bool) {
+    fn socket(&mut self, place: &str, node: &Value, name: &str, target: TargetList, is_reference: bool) {
         let Some(socket) = member(node, &["values", name]) else { return };
         let Some(source) = self.item("nodes", socket.get("node")) else {
             return self.add_number(&format!("{place}/values{}", Path::pointer_of(&[name])), socket, target);

@@ -11,7 +11,7 @@ use super::carried::Common;
 use super::meshes::target_count;
 use super::{Exporter, OwnFields};
 use crate::file::document::{Animation, AnimationSampler, Channel, ChannelTarget, Uint};
-use crate::file::writer::Usage;
+use crate::file::writer::AccessorUsage;
 
 impl Exporter<'_> {
     pub(super) fn animation(&mut self, id: Id, object: &Object) -> Result<Option<Animation>> {
@@ -74,8 +74,8 @@ impl Exporter<'_> {
         let samplers = curves.iter().map(|curve| AnimationSampler {
             input: *inputs
                 .entry(&curve.times)
-                .or_insert_with(|| self.writer.accessor(&curve.times, Usage::Times)),
-            output: self.writer.accessor(&curve.values, Usage::Other),
+                .or_insert_with(|| self.writer.accessor(&curve.times, AccessorUsage::Times)),
+            output: self.writer.accessor(&curve.values, AccessorUsage::Other),
             interpolation: Some(curve.interpolation.name().to_owned()),
         });
         samplers.collect()

@@ -12,7 +12,7 @@ use crate::carried::{
 };
 use crate::fields::IN_EXTRAS;
 use crate::file::document::{ANIMATION_POINTER, Extensions, INTERACTIVITY, Name, Raw, Uint, to_raw};
-use crate::file::writer::Usage;
+use crate::file::writer::AccessorUsage;
 
 /// What one object carries.
 pub struct CarriedJson {
@@ -195,7 +195,7 @@ impl Exporter<'_> {
         let bytes = self.blobs.fetch(hash)?;
         let index = match list {
             DataList::Images => self.image(hash, &bytes)?,
-            DataList::Accessors => self.writer.accessor(&Array::decode(&bytes)?, Usage::Other),
+            DataList::Accessors => self.writer.accessor(&Array::decode(&bytes)?, AccessorUsage::Other),
             DataList::BufferViews => self.writer.view(&bytes),
         };
         self.written.insert((list, hash), index);

@@ -7,7 +7,7 @@ use setdress_import::{Loss, Result, invalid};
 use setdress_model::{BlobHash, Id, Value, field};
 
 use super::Exporter;
-use crate::carried::entries::{Entry, EntryList, LISTS, short_name};
+use crate::carried::entries::{EntryList, LISTS, ListEntry, short_name};
 use crate::carried::{Path, Targets, gather_extension_names, list_at, note, with_member};
 use crate::file::document::Extensions;
 
@@ -32,7 +32,7 @@ impl EntryWriter {
     }
 
     /// The index of the entry, which is added with its earlier repeats unless the list has it.
-    fn index(&mut self, Entry { list, json, repeat }: Entry) -> Result<usize> {
+    fn index(&mut self, ListEntry { list, json, repeat }: ListEntry) -> Result<usize> {
         let key = (list, list.identity(&json));
         let written = self.repeats.get(&key).map_or(0, Vec::len);
         let unlinked = repeat.saturating_sub(written).saturating_mul(json.to_string().len() + 64);
@@ -112,9 +112,9 @@ impl Exporter<'_> {
         }
         // This also ends the search in a damaged entry that is its own placeholder.
         self.entries.written.insert(key.clone(), None);
-        let entry = Entry::decode(&self.blobs.fetch(hash)?)?;
+        let entry = ListEntry::decode(&self.blobs.fetch(hash)?)?;
         let (json, is_whole) = self.with_indices(targets, &entry.json, &mut Path::new(pointer, &[]))?;
-        let index = is_whole.then(|| self.entries.index(Entry { json, ..entry })).transpose()?;
+        let index = is_whole.then(|| self.entries.index(ListEntry { json, ..entry })).transpose()?;
         self.entries.written.insert(key, index);
         Ok(index)
     }

@@ -10,7 +10,7 @@ use super::meshes::target_count;
 use super::{Exporter, OwnFields};
 use crate::carried::note;
 use crate::file::document::*;
-use crate::file::writer::Usage;
+use crate::file::writer::AccessorUsage;
 
 impl Exporter<'_> {
     pub(super) fn node(&mut self, id: Id, object: &Object) -> Result<Node> {
@@ -30,8 +30,9 @@ impl Exporter<'_> {
         }
         if let Some(table) = object.get(&field::INSTANCES).and_then(|table| table.as_blob()) {
             let arrays = Geometry::decode(&self.blobs.fetch(table)?)?.attributes.into_iter();
-            let attributes =
-                arrays.map(|(name, array)| (name, self.writer.accessor(&array, Usage::Other))).collect();
+            let attributes = arrays
+                .map(|(name, array)| (name, self.writer.accessor(&array, AccessorUsage::Other)))
+                .collect();
             self.extend(&mut extensions, INSTANCING, &Instancing { attributes });
         }
         let drawn = instances.first().unwrap_or(&object);
@@ -94,8 +95,9 @@ impl Exporter<'_> {
                 None => self.warn(parent, Loss::Property(name.to_string())),
             }
         }
-        let accessors =
-            arrays.iter().map(|(name, array)| (name.to_string(), self.writer.accessor(array, Usage::Other)));
+        let accessors = arrays
+            .iter()
+            .map(|(name, array)| (name.to_string(), self.writer.accessor(array, AccessorUsage::Other)));
         Ok(Instancing { attributes: accessors.collect() })
     }
 

@@ -9,8 +9,8 @@ use setdress_import::{BlobSource, Loss, Warnings, imported_files};
 use setdress_model::{Delta, Id, Kind, Level, Object, Value, field, order};
 
 use crate::carried::entries::{EntryList, LISTS};
-use crate::carried::extensions::Property;
-use crate::carried::{NOWHERE, Path, Target, Targets, as_index, graph, list_at, member, with_member};
+use crate::carried::extensions::LeafPlace;
+use crate::carried::{NOWHERE, Path, TargetList, Targets, as_index, graph, list_at, member, with_member};
 use crate::file::document::INTERACTIVITY;
 
 pub fn repaired(level: &Level, blobs: &dyn BlobSource, warnings: &mut Warnings) -> Level {
@@ -45,11 +45,11 @@ fn renumbered(
     mut change: impl FnMut(EntryList, usize) -> Option<usize>,
 ) -> Value {
     Path::new("", keys).map(json, |path, leaf| {
-        let Some((index, property)) = as_index(leaf).zip(Property::at(&path.keys)) else {
+        let Some((index, property)) = as_index(leaf).zip(LeafPlace::at(&path.keys)) else {
             return leaf.clone();
         };
         let changed = property.targets(Kind::Node).into_iter().find_map(|target| match target {
-            Target::Entry(list) => change(list, index),
+            TargetList::Entry(list) => change(list, index),
             _ => None,
         });
         changed.map_or_else(|| leaf.clone(), |index| Value::Int(index as i64))
@@ -158,7 +158,7 @@ fn relink_graph(own: &Object, numbering: &Numbering, warnings: &mut Warnings) ->
     let references = graph::Indices::of(&restored).references;
     let linked = Path::default().map(&restored, |path, leaf| {
         let Some(reference) = references.get(&path.pointer) else { return leaf.clone() };
-        let Target::Object(kind) = reference.target else { return leaf.clone() };
+        let TargetList::Object(kind) = reference.target else { return leaf.clone() };
         let Some(Some(id)) = numbering.ids.get(&(kind, reference.index)) else {
             is_whole &= reference.index == NOWHERE;
             return leaf.clone();

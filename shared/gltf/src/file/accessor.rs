@@ -1,19 +1,19 @@
 //! Accessors, read into tightly packed arrays: interleaved, sparse, padded or absent.
 
 use setdress_geometry::{Array, Component, Shape};
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 
 use super::buffers::Buffers;
 use super::document::{Accessor, Document, Sparse, Uint};
 
 /// How an element lies in a buffer view. Each column of a matrix starts on a multiple of four bytes.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct ElementLayout {
     pub component: Component,
     pub shape: Shape,
 }
 
-impl Layout {
+impl ElementLayout {
     pub fn of(accessor: &Accessor) -> Result<Self> {
         let shape =
             Shape::from_name(&accessor.r#type).ok_or_else(|| invalid!("{:?} is not known", accessor.r#type));
@@ -106,7 +106,7 @@ impl<'a> Data<'a> {
     }
 
     fn read(self, accessor: &Accessor) -> Result<Array> {
-        let (layout, count) = (Layout::of(accessor)?, accessor.count.0);
+        let (layout, count) = (ElementLayout::of(accessor)?, accessor.count.0);
         let stored = accessor.buffer_view.map(|index| {
             let view = self.buffers.view(index)?;
             layout.gather(view, accessor.byte_offset, self.document.buffer_views[index.0].byte_stride, count)
@@ -120,17 +120,17 @@ impl<'a> Data<'a> {
         Ok(Array::new(layout.component, layout.shape, accessor.normalized.unwrap_or(false), bytes)?)
     }
 
-    fn substitute(self, sparse: &Sparse, layout: Layout, bytes: &mut [u8]) -> Result<()> {
+    fn substitute(self, sparse: &Sparse, layout: ElementLayout, bytes: &mut [u8]) -> Result<()> {
         let size = layout.packed_size();
         let elements = bytes.len() / size;
         if sparse.count.0 > elements {
             return Err(invalid!("it replaces {} elements of {elements}", sparse.count.0));
         }
-        let gather = |layout: Layout, view, offset| {
+        let gather = |layout: ElementLayout, view, offset| {
             layout.gather(self.buffers.view(view)?, offset, None, sparse.count.0)
         };
         let component = component(sparse.indices.component_type).at("indices")?;
-        let index_layout = Layout { component, shape: Shape::Scalar };
+        let index_layout = ElementLayout { component, shape: Shape::Scalar };
         let indices =
             gather(index_layout, sparse.indices.buffer_view, sparse.indices.byte_offset).at("indices")?;
         let indices = unsigned(&Array::new(component, Shape::Scalar, false, indices)?).at("indices")?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use setdress_import::{Budget, Place, Resolver, Result, invalid};
+use setdress_import::{AtPlace, Budget, Resolver, Result, invalid};
 
 use super::document::{Buffer, BufferView, Document, MESHOPT, Meshopt, Uint, extension};
 use super::meshopt;

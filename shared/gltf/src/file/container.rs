@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde::Deserialize;
 use setdress_blob::{LFS_POINTER, Payload, Spool, is_lfs_pointer};
-use setdress_import::{Error, Loss, Place, Problem, Result, Warnings, invalid};
+use setdress_import::{AtPlace, Error, Loss, Problem, Result, Warnings, invalid};
 use setdress_model::JsonError;
 
 use super::document::Document;

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 
 use super::container::parse_part;
 

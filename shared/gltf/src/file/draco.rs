@@ -2,9 +2,9 @@
 
 use draco_core::{DataType, DecodeLimits, DecoderBuffer, Mesh, MeshDecoder, PointAttribute, PointIndex};
 use setdress_geometry::{Array, Component, Geometry, Mode};
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 
-use super::accessor::{Data, Layout};
+use super::accessor::{Data, ElementLayout};
 use super::document::{Accessor, Draco, Primitive};
 
 const FACE_SIZE: usize = 12;
@@ -47,7 +47,7 @@ fn read_attribute(
     attribute: &PointAttribute,
     points: usize,
 ) -> Result<Array> {
-    let layout = Layout::of(accessor)?;
+    let layout = ElementLayout::of(accessor)?;
     let (size, width) = (layout.packed_size(), layout.shape.width());
     if usize::from(attribute.num_components()) != width {
         return Err(invalid!("the Draco data has {} components, not {width}", attribute.num_components()));

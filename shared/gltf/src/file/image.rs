@@ -2,7 +2,7 @@
 
 use setdress_blob::image;
 
-pub struct Format {
+pub struct ImageType {
     of: image::Format,
     pub mime_type: &'static str,
     pub file_ending: &'static str,
@@ -15,11 +15,11 @@ const fn format(
     mime_type: &'static str,
     file_ending: &'static str,
     extension: Option<&'static str>,
-) -> Format {
-    Format { of, mime_type, file_ending, extension }
+) -> ImageType {
+    ImageType { of, mime_type, file_ending, extension }
 }
 
-pub const FORMATS: [Format; 6] = [
+pub const FORMATS: [ImageType; 6] = [
     format(image::Format::Png, "image/png", "png", None),
     format(image::Format::Jpeg, "image/jpeg", "jpg", None),
     format(image::Format::Webp, "image/webp", "webp", Some("EXT_texture_webp")),
@@ -28,7 +28,7 @@ pub const FORMATS: [Format; 6] = [
     format(image::Format::Dds, "image/vnd-ms.dds", "dds", Some("MSFT_texture_dds")),
 ];
 
-pub fn format_of(file: &[u8]) -> Option<&'static Format> {
+pub fn format_of(file: &[u8]) -> Option<&'static ImageType> {
     let found = image::Format::of(file)?;
     FORMATS.iter().find(|format| format.of == found)
 }

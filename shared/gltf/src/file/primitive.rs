@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use setdress_geometry::{Array, Attributes, Geometry, Mode, POSITION, Shape};
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 
 use super::accessor::{Data, unsigned};
 use super::document::{AccessorMap, DRACO, Draco, Primitive, Uint, extension};

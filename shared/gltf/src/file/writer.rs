@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use setdress_blob::Spool;
 use setdress_geometry::{Array, Attributes, Component, Geometry, Mode, NORMAL, POSITION, TANGENT};
 
-use super::accessor::Layout;
+use super::accessor::ElementLayout;
 use super::document::{Accessor, AccessorMap, BufferView, Document, Primitive, QUANTIZATION, Uint, to_raw};
 
 const ARRAY_BUFFER: Uint = Uint(34962);
@@ -14,7 +14,7 @@ const ELEMENT_ARRAY_BUFFER: Uint = Uint(34963);
 
 /// What an accessor is for, which decides its alignment, its target and whether it states its bounds.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Usage {
+pub enum AccessorUsage {
     Position,
     Attribute,
     Indices,
@@ -23,7 +23,7 @@ pub enum Usage {
 }
 
 #[derive(Default)]
-pub struct Writer {
+pub struct BufferWriter {
     pub document: Document,
     pub binary: Spool,
     /// Why `binary` is not whole.
@@ -38,7 +38,7 @@ pub fn push<T>(list: &mut Vec<T>, entry: T) -> Uint {
     Uint(list.len() - 1)
 }
 
-impl Writer {
+impl BufferWriter {
     pub fn view(&mut self, bytes: &[u8]) -> Uint {
         // Eight bytes suit the 64-bit tables of metadata extensions too.
         let end = self.binary.size() as usize;
@@ -58,9 +58,9 @@ impl Writer {
         push(&mut self.document.buffer_views, view)
     }
 
-    pub fn accessor(&mut self, array: &Array, usage: Usage) -> Uint {
-        let per_vertex = matches!(usage, Usage::Position | Usage::Attribute);
-        let (size, stride) = Layout { component: array.component(), shape: array.shape() }.column();
+    pub fn accessor(&mut self, array: &Array, usage: AccessorUsage) -> Uint {
+        let per_vertex = matches!(usage, AccessorUsage::Position | AccessorUsage::Attribute);
+        let (size, stride) = ElementLayout { component: array.component(), shape: array.shape() }.column();
         // Each element of a vertex attribute starts on a multiple of four bytes.
         let padded_vertices = per_vertex && !stride.is_multiple_of(4);
         let stride = if padded_vertices { stride.next_multiple_of(4) } else { stride };
@@ -77,12 +77,13 @@ impl Writer {
         let entry = &mut self.document.buffer_views[view.0];
         entry.byte_stride = padded_vertices.then_some(Uint(stride));
         entry.target = match usage {
-            Usage::Position | Usage::Attribute => Some(ARRAY_BUFFER),
-            Usage::Indices => Some(ELEMENT_ARRAY_BUFFER),
-            Usage::Times | Usage::Other => None,
+            AccessorUsage::Position | AccessorUsage::Attribute => Some(ARRAY_BUFFER),
+            AccessorUsage::Indices => Some(ELEMENT_ARRAY_BUFFER),
+            AccessorUsage::Times | AccessorUsage::Other => None,
         };
 
-        let bounded = matches!(usage, Usage::Position | Usage::Times).then(|| array.unnormalized_floats());
+        let bounded = matches!(usage, AccessorUsage::Position | AccessorUsage::Times)
+            .then(|| array.unnormalized_floats());
         let bound = |pick: fn(f32, f32) -> f32| {
             let (values, width) = (bounded.as_ref()?, array.shape().width());
             let of_axis = |axis| values.iter().copied().skip(axis).step_by(width).reduce(pick).map(f64::from);
@@ -105,7 +106,7 @@ impl Writer {
     pub fn primitive(&mut self, geometry: &Geometry) -> Primitive {
         Primitive {
             attributes: self.attributes(&geometry.attributes),
-            indices: geometry.index_array().map(|indices| self.accessor(&indices, Usage::Indices)),
+            indices: geometry.index_array().map(|indices| self.accessor(&indices, AccessorUsage::Indices)),
             mode: (geometry.mode != Mode::Triangles).then_some(Uint(geometry.mode as usize)),
             targets: geometry.targets.iter().map(|target| self.attributes(target)).collect(),
             ..Default::default()
@@ -118,7 +119,7 @@ impl Writer {
             if needs_quantization(name, array) {
                 self.required.insert(QUANTIZATION.to_owned());
             }
-            let usage = if name == POSITION { Usage::Position } else { Usage::Attribute };
+            let usage = if name == POSITION { AccessorUsage::Position } else { AccessorUsage::Attribute };
             accessors.insert(name.clone(), self.accessor(array, usage));
         }
         accessors

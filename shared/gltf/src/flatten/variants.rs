@@ -9,13 +9,13 @@ use setdress_model::{Id, Kind, Level, Object, field};
 use crate::carried::{Path, Targets, graph};
 use crate::fields::TEXTURE_SLOTS;
 
-pub struct Copies<'a> {
+pub struct VariantCopies<'a> {
     originals: &'a Level,
     /// By their source, in the order of their ids.
     copies: HashMap<Id, Vec<(Id, &'a Object)>>,
 }
 
-impl<'a> Copies<'a> {
+impl<'a> VariantCopies<'a> {
     pub fn of(
         originals: &'a Level,
         objects: &'a HashMap<Id, Object>,

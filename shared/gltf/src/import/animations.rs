@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 use setdress_geometry::{Curve, Curves, Interpolation, Shape};
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 use setdress_model::{Kind, Value, field};
 
 use super::Importer;
-use super::draft::{ObjectDraft, Part};
+use super::draft::{CarriedPart, ObjectDraft};
 use super::empties::has_keyframes;
 use crate::file::document::{Animation, AnimationSampler, Channel};
 
@@ -79,9 +79,9 @@ impl Importer<'_> {
         draft: &mut ObjectDraft,
     ) -> Result<Value> {
         let target = &channel.target;
-        let part = Part::new(&channel.extensions, &[], channel.extras.as_ref())?;
+        let part = CarriedPart::new(&channel.extensions, &[], channel.extras.as_ref())?;
         draft.carry(format_args!("channel {index}"), part);
-        let part = Part::new(&target.extensions, &[], target.extras.as_ref()).at("target")?;
+        let part = CarriedPart::new(&target.extensions, &[], target.extras.as_ref()).at("target")?;
         draft.carry(format_args!("target {index}"), part);
         let node = self.optional_id(Kind::Node, "nodes", target.node).at("target.node")?;
         let members = [("curve", Value::Int(curve as i64)), ("property", target.path.as_str().into())];

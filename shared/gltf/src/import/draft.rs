@@ -4,11 +4,11 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use setdress_import::{Draft, Loss, Place, Result, invalid, stamp};
+use setdress_import::{AtPlace, Draft, Loss, Result, invalid, stamp};
 use setdress_model::{Id, Kind, MAX_DEPTH, Object, Value, field};
 
 use super::Importer;
-use super::links::Links;
+use super::links::FoundLinks;
 use crate::carried::{Targets, graph, member, with_member};
 use crate::fields::IN_EXTRAS;
 use crate::file::document::{Extensions, Name, Raw};
@@ -19,7 +19,7 @@ const MAX_NESTING: usize = MAX_DEPTH - 4;
 
 pub struct ObjectDraft {
     kind: Kind,
-    place: Entry,
+    place: ListIndex,
     own: Draft,
     carried: Vec<(String, Value)>,
     /// What is carried and has its placeholders already.
@@ -41,9 +41,9 @@ impl DerefMut for ObjectDraft {
 }
 
 /// An entry of a top-level list.
-struct Entry(&'static str, usize);
+struct ListIndex(&'static str, usize);
 
-impl fmt::Display for Entry {
+impl fmt::Display for ListIndex {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}[{}]", self.0, self.1)
     }
@@ -51,9 +51,9 @@ impl fmt::Display for Entry {
 
 /// The uninterpreted properties of one glTF object.
 #[derive(Default)]
-pub struct Part(Vec<(String, Value)>);
+pub struct CarriedPart(Vec<(String, Value)>);
 
-impl Part {
+impl CarriedPart {
     /// Takes all `extensions` but the `interpreted` ones.
     pub fn new(extensions: &Extensions, interpreted: &[&str], extras: Option<&Raw>) -> Result<Self> {
         let unknown = extensions.iter().filter(|(name, _)| !interpreted.contains(&name.as_str()));
@@ -90,7 +90,7 @@ impl ObjectDraft {
     pub fn new(kind: Kind, list: &'static str, index: usize) -> Self {
         Self {
             kind,
-            place: Entry(list, index),
+            place: ListIndex(list, index),
             own: Draft::default(),
             carried: Vec::new(),
             linked: Vec::new(),
@@ -116,7 +116,7 @@ impl ObjectDraft {
             Some(raw) if raw.get().starts_with('{') => (parse(raw).at("extras")?, None),
             other => (Value::Null, other.as_ref()),
         };
-        self.carried.extend(Part::new(extensions, interpreted, whole)?.0);
+        self.carried.extend(CarriedPart::new(extensions, interpreted, whole)?.0);
         let mut own = Vec::new();
         for (key, value) in keyed.as_map().unwrap_or_default() {
             match &**key {
@@ -162,7 +162,7 @@ impl ObjectDraft {
         Ok(if self.kind == Kind::Material { specular_glossiness::imported(object) } else { object })
     }
 
-    pub fn carry(&mut self, name: impl fmt::Display, part: Part) {
+    pub fn carry(&mut self, name: impl fmt::Display, part: CarriedPart) {
         if !part.0.is_empty() {
             self.note(&name.to_string(), Value::map(part.0));
         }
@@ -187,7 +187,7 @@ impl Importer<'_> {
             if let Some(extension) = member(&carried, &graph::PLACE).filter(|it| it.as_map().is_some()) {
                 carried = with_member(&carried, &graph::PLACE, graph::with_stated_indices(extension));
             }
-            let mut links = Links::of_object(draft.kind, &carried);
+            let mut links = FoundLinks::of_object(draft.kind, &carried);
             let linked = self.link(&carried, &[], &mut links)?;
             draft.add_linked(&linked, links.targets);
             draft.losses.extend(links.losses);

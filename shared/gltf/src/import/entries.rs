@@ -1,13 +1,13 @@
 //! Stores the entries of extensions' top-level lists as blobs.
 
 use foldhash::{HashMap, HashSet};
-use setdress_import::{Place, Result};
+use setdress_import::{AtPlace, Result};
 use setdress_model::Value;
 
 use super::Importer;
 use super::draft::{ObjectDraft, parse};
-use super::links::Links;
-use crate::carried::entries::{Entry, EntryList, LISTS, short_name};
+use super::links::FoundLinks;
+use crate::carried::entries::{EntryList, LISTS, ListEntry, short_name};
 use crate::carried::{LINK, Targets, list_at, note};
 use crate::file::document::Extensions;
 
@@ -55,12 +55,12 @@ impl Importer<'_> {
             return Ok(targets.clone());
         }
         let (json, repeat) = self.entries.of(list)[index].clone();
-        let mut links = Links::of_entry(list);
+        let mut links = FoundLinks::of_entry(list);
         let json = self.link(&json, &list.keys(), &mut links)?;
         for loss in links.losses {
             self.warnings.add(format_args!("{}[{index}]", list.keys().join(".")), loss);
         }
-        let hash = self.store(Entry { list, json, repeat }.encode());
+        let hash = self.store(ListEntry { list, json, repeat }.encode());
         links.targets.0.insert(String::new(), hash.into());
         self.extension_names.insert(list.extension.to_owned());
         self.entries.stored.insert((list, index), links.targets.clone());

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use setdress_import::{Loss, Place, Result};
+use setdress_import::{AtPlace, Loss, Result};
 use setdress_model::{Kind, Value};
 
 use super::Importer;
 use crate::carried::entries::{EntryList, LISTS};
-use crate::carried::extensions::Property;
+use crate::carried::extensions::LeafPlace;
 use crate::carried::{
-    DataList, Path, Reference, Target, Targets, as_index, gather_extension_names, graph, member, note,
+    DataList, Path, Reference, TargetList, Targets, as_index, gather_extension_names, graph, member, note,
 };
 use crate::file::document::{ANIMATION_POINTER, Uint};
 
@@ -17,7 +17,7 @@ use crate::file::document::{ANIMATION_POINTER, Uint};
 const TARGET_SIZE: usize = 256;
 
 /// What is found in the JSON of one object or entry.
-pub struct Links {
+pub struct FoundLinks {
     owner: Kind,
     /// The lists that it may index.
     lists: &'static [EntryList],
@@ -26,7 +26,7 @@ pub struct Links {
     pub losses: BTreeSet<Loss>,
 }
 
-impl Links {
+impl FoundLinks {
     pub fn of_object(owner: Kind, carried: &Value) -> Self {
         let graph = member(carried, &graph::PLACE).map(graph::Indices::of).unwrap_or_default();
         let reason = "the KHR_interactivity graph works out an index as it runs, which cannot follow its object as others come and go";
@@ -49,7 +49,9 @@ impl Links {
             return vec![reference];
         }
         match (&path.keys[..], leaf.as_str()) {
-            ([note::SHARED_ROOTS], _) => Vec::from_iter(Reference::number(Target::Object(Kind::Node), leaf)),
+            ([note::SHARED_ROOTS], _) => {
+                Vec::from_iter(Reference::number(TargetList::Object(Kind::Node), leaf))
+            }
             ([.., ANIMATION_POINTER, "pointer"], Some(pointer)) => {
                 let reference = Reference::pointer(pointer);
                 if reference.is_none() && pointer.split('/').any(|segment| segment.parse::<usize>().is_ok()) {
@@ -65,7 +67,7 @@ impl Links {
             }
             (keys, _) => {
                 let targets =
-                    Property::at(keys).into_iter().flat_map(|property| property.targets(self.owner));
+                    LeafPlace::at(keys).into_iter().flat_map(|property| property.targets(self.owner));
                 targets.filter_map(|target| Reference::number(target, leaf)).collect()
             }
         }
@@ -74,7 +76,7 @@ impl Links {
 
 impl Importer<'_> {
     /// `json` with placeholders. `keys` lead to it, but the pointers in `links` start at it.
-    pub(super) fn link(&mut self, json: &Value, keys: &[&str], links: &mut Links) -> Result<Value> {
+    pub(super) fn link(&mut self, json: &Value, keys: &[&str], links: &mut FoundLinks) -> Result<Value> {
         gather_extension_names(json, &mut self.extension_names);
         Path::new("", keys).rewrite(json, &mut |path, leaf| {
             let mut placeholder = None;
@@ -84,7 +86,7 @@ impl Importer<'_> {
                 }
             }
             if let Some(property) =
-                Property::at(&path.keys).filter(|it| as_index(leaf).is_some() && !it.is_known())
+                LeafPlace::at(&path.keys).filter(|it| as_index(leaf).is_some() && !it.is_known())
             {
                 let extension = property.extension.to_owned();
                 links.losses.insert(match placeholder {
@@ -97,14 +99,14 @@ impl Importer<'_> {
     }
 
     /// Records what the index names, and says whether the file has such a thing.
-    fn record(&mut self, reference: &Reference, path: &Path, links: &mut Links) -> Result<bool> {
+    fn record(&mut self, reference: &Reference, path: &Path, links: &mut FoundLinks) -> Result<bool> {
         let index = reference.index;
         let target = match reference.target {
-            Target::Object(kind) if let Some(id) = self.ids.of(kind).get(index) => Value::from(*id),
-            Target::Data(list) if index < self.length_of(list) => {
+            TargetList::Object(kind) if let Some(id) = self.ids.of(kind).get(index) => Value::from(*id),
+            TargetList::Data(list) if index < self.length_of(list) => {
                 self.store_entry(list, Uint(index)).at(path.keys.join("."))?.into()
             }
-            Target::Entry(list) if links.lists.contains(&list) && self.entries.has(list, index) => {
+            TargetList::Entry(list) if links.lists.contains(&list) && self.entries.has(list, index) => {
                 let targets = self.store_list_entry(list, index)?;
                 self.data.buffers.budget.spend(targets.0.len() - 1, TARGET_SIZE)?;
                 links.targets.add_moved(&targets, "", &path.pointer);

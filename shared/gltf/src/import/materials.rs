@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use setdress_import::{Loss, Place, Result, invalid};
+use setdress_import::{AtPlace, Loss, Result, invalid};
 use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
-use super::draft::{ObjectDraft, Part};
+use super::draft::{CarriedPart, ObjectDraft};
 use crate::carried::{DataList, note};
 use crate::fields::{SAMPLER_FIELDS, TEXTURE_SLOTS, TextureSlot, name_of};
 use crate::file::document::*;
@@ -22,7 +22,7 @@ impl Importer<'_> {
             draft.set_clamped(field::BASE_COLOR, surface.base_color_factor);
             draft.set_clamped(field::METALLIC, surface.metallic_factor);
             draft.set_clamped(field::ROUGHNESS, surface.roughness_factor);
-            let part = Part::new(&surface.extensions, &[], surface.extras.as_ref());
+            let part = CarriedPart::new(&surface.extensions, &[], surface.extras.as_ref());
             draft.carry("surface", part.at("pbrMetallicRoughness")?);
         }
         let strength = extension::<EmissiveStrength>(&material.extensions, EMISSIVE_STRENGTH)?;
@@ -47,7 +47,10 @@ impl Importer<'_> {
 
     fn texture_slot(&self, slot: &TextureSlot, info: &TextureInfo, draft: &mut ObjectDraft) -> Result<()> {
         draft.set(slot.texture.clone(), self.id(Kind::Texture, "textures", info.index).at("index")?);
-        draft.carry(slot.property, Part::new(&info.extensions, &[TEXTURE_TRANSFORM], info.extras.as_ref())?);
+        draft.carry(
+            slot.property,
+            CarriedPart::new(&info.extensions, &[TEXTURE_TRANSFORM], info.extras.as_ref())?,
+        );
         let transform = extension::<TextureTransform>(&info.extensions, TEXTURE_TRANSFORM)?;
         let set = transform.as_ref().and_then(|transform| transform.tex_coord).or(info.tex_coord);
         let mut members = vec![("set", Value::from(set.map(|set| set.0 as i64)))];
@@ -85,7 +88,8 @@ impl Importer<'_> {
             draft.note(note::ENCODINGS_OF, hash.to_string());
         }
         let image = &self.data.document.images[index.0];
-        let part = Part::new(&image.extensions, &[], image.extras.as_ref()).through("images", index.0)?;
+        let part =
+            CarriedPart::new(&image.extensions, &[], image.extras.as_ref()).through("images", index.0)?;
         draft.carry("image", part.with("name", image.name.as_deref()));
         Ok(())
     }
@@ -131,7 +135,7 @@ fn sampler(sampler: &Sampler, draft: &mut ObjectDraft) -> Result<()> {
             None => draft.lose(Loss::Property(format!("{field} = {}", code.0))),
         }
     }
-    let part = Part::new(&sampler.extensions, &[], sampler.extras.as_ref())?;
+    let part = CarriedPart::new(&sampler.extensions, &[], sampler.extras.as_ref())?;
     draft.carry("sampler", part.with("name", sampler.name.as_deref()));
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Meshes and skins.
 
 use setdress_geometry::Shape;
-use setdress_import::{Place, Result, invalid};
+use setdress_import::{AtPlace, Result, invalid};
 use setdress_model::{BlobHash, Kind, Value, field};
 
 use super::Importer;
-use super::draft::{ObjectDraft, Part};
+use super::draft::{CarriedPart, ObjectDraft};
 use crate::carried::DataList;
 use crate::file::document::{DRACO, Mesh, Primitive, Skin};
 use crate::file::primitive;
@@ -41,7 +41,7 @@ impl Importer<'_> {
     fn slot(&mut self, slot: usize, primitive: &Primitive, draft: &mut ObjectDraft) -> Result<()> {
         let material = self.optional_id(Kind::Material, "materials", primitive.material).at("material")?;
         draft.set(field::MATERIALS.entry(slot), material);
-        let part = Part::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?;
+        let part = CarriedPart::new(&primitive.extensions, &[DRACO], primitive.extras.as_ref())?;
         draft.carry(format_args!("slot {slot}"), part);
         self.use_accessors(primitive);
         Ok(())

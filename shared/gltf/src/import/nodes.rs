@@ -3,7 +3,7 @@
 use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4};
 use rayon::prelude::*;
 use setdress_geometry::Shape;
-use setdress_import::{Loss, Place, Result, invalid};
+use setdress_import::{AtPlace, Loss, Result, invalid};
 use setdress_model::{Id, Kind, Transform, Value, field, order};
 
 use super::Importer;

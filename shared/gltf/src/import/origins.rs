@@ -1,8 +1,8 @@
-//! Which nodes of a file go below an [`Origin`].
+//! Which nodes of a file go below an [`OriginNode`].
 
 use foldhash::{HashMap, HashSet};
 use glam::{DVec3, Vec3};
-use setdress_import::origin::{self, Origin, TOLERANCE};
+use setdress_import::origin::{self, OriginNode, TOLERANCE};
 use setdress_import::{Loss, Result};
 use setdress_model::{Id, Kind, Value, field, order};
 
@@ -10,15 +10,15 @@ use super::draft::{ObjectDraft, parse};
 use super::nodes::{matrix, translation};
 use super::scenes::Hierarchy;
 use super::{Importer, stamp_in};
-use crate::carried::{Reference, Target, graph};
+use crate::carried::{Reference, TargetList, graph};
 use crate::file::document::{ANIMATION_POINTER, Channel, Document, INTERACTIVITY};
 
 /// By the index of each node that has one.
 #[derive(Default)]
-pub struct Origins(HashMap<usize, Origin>);
+pub struct Origins(HashMap<usize, OriginNode>);
 
 impl Origins {
-    pub fn of(&self, node: usize) -> Option<Origin> {
+    pub fn of(&self, node: usize) -> Option<OriginNode> {
         self.0.get(&node).copied()
     }
 }
@@ -92,7 +92,7 @@ impl Importer<'_> {
         point: [f32; 3],
         first_child: usize,
         rank: usize,
-    ) -> Result<Origin> {
+    ) -> Result<OriginNode> {
         let name = origin::name(point);
         let id = self.ids.fresh(parent.unwrap_or(Id::LEVEL), &name);
         let mut draft = ObjectDraft::new(Kind::Node, "nodes", first_child);
@@ -101,11 +101,11 @@ impl Importer<'_> {
         draft.set(field::ORDER, order::nth(rank));
         draft.set(field::TRANSLATION, point);
         self.finish(id, draft)?;
-        Ok(Origin { id, position: Vec3::from(point).as_dvec3() })
+        Ok(OriginNode { id, position: Vec3::from(point).as_dvec3() })
     }
 
     /// The origin of the node whose translation the channel animates.
-    pub(super) fn origin_of_channel(&self, Channel { target, .. }: &Channel) -> Option<Origin> {
+    pub(super) fn origin_of_channel(&self, Channel { target, .. }: &Channel) -> Option<OriginNode> {
         if let Some(node) = target.node {
             return self.origins.of(node.0).filter(|_| target.path == "translation");
         }
@@ -138,7 +138,7 @@ fn pinned_nodes(document: &Document) -> HashSet<usize> {
     let raw = document.extensions.get(INTERACTIVITY).filter(|raw| places(raw.get()));
     if let Some(extension) = raw.and_then(|raw| parse(raw).ok()) {
         let references = graph::Indices::of(&graph::with_stated_indices(&extension)).references.into_values();
-        pinned.extend(references.filter(|it| it.target == Target::Object(Kind::Node)).map(|it| it.index));
+        pinned.extend(references.filter(|it| it.target == TargetList::Object(Kind::Node)).map(|it| it.index));
     }
     pinned
 }

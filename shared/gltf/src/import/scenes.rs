@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use setdress_import::{Base, Loss, Place, Result, invalid, stamp};
+use setdress_import::{AtPlace, Base, Loss, Result, invalid, stamp};
 use setdress_model::{Id, Kind, Level, Object, Value, field, order, validate};
 
 use super::Importer;
-use super::draft::{ObjectDraft, Part};
+use super::draft::{CarriedPart, ObjectDraft};
 use crate::carried::{entries, note};
 use crate::file::document::*;
 use crate::file::image::FORMATS;
@@ -206,13 +206,13 @@ impl Importer<'_> {
         if index > 0 {
             draft.note(note::MAIN_SCENE, index as i64);
         }
-        let file = Part::new(&document.extensions, &[LIGHTS], document.extras.as_ref())?.into_json();
+        let file = CarriedPart::new(&document.extensions, &[LIGHTS], document.extras.as_ref())?.into_json();
         match entries::without_lists(&file) {
             Value::Null => {}
             rest => draft.note("file", rest),
         }
         let asset = &document.asset;
-        let part = Part::new(&asset.extensions, &[], asset.extras.as_ref()).at("asset")?;
+        let part = CarriedPart::new(&asset.extensions, &[], asset.extras.as_ref()).at("asset")?;
         draft.carry("asset", part.with("copyright", asset.copyright.as_deref()));
         self.link_carried(&mut draft)?;
         self.note_entries(&mut draft)?;

@@ -8,7 +8,7 @@ use setdress_model::{BlobHash, Id, Kind, Object, Value, field};
 use setdress_world::{COLLIDER_FIELDS, Collider, Volume};
 
 use super::{COLLISION_MESH, EXTENSION, OFFSET_NODE, Piece, drawn_below, role};
-use crate::carried::entries::{Entry, SHAPES};
+use crate::carried::entries::{ListEntry, SHAPES};
 use crate::carried::{LINK, note};
 use crate::rewrite::{Rewrite, named};
 
@@ -82,7 +82,7 @@ impl ColliderExporter<'_> {
         };
         let json = Value::map([("type", name.into()), (name, Value::map(measures))]);
         let mut geometry = Piece::new(Value::Null);
-        geometry.put(&["shape"], link(self.file.store(Entry { list: SHAPES, json, repeat: 0 }.encode())));
+        geometry.put(&["shape"], link(self.file.store(ListEntry { list: SHAPES, json, repeat: 0 }.encode())));
         Ok(geometry)
     }
 

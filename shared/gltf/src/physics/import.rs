@@ -7,7 +7,7 @@ use setdress_model::{BlobHash, Field, Id, Kind, Object, Transform, Value, field}
 use setdress_world::COLLIDER_FIELDS;
 
 use super::{COLLISION_MESH, EXTENSION, OFFSET_NODE, Piece, ROLES, drawn_below};
-use crate::carried::entries::{Entry, SHAPES};
+use crate::carried::entries::{ListEntry, SHAPES};
 use crate::carried::{FIELDS, note};
 use crate::rewrite::Rewrite;
 
@@ -60,7 +60,7 @@ fn with_own_collider(
     }
     let mut fields = match geometry.targets.0.get("/shape").and_then(Value::as_blob) {
         Some(blob) if driven.contains(&blob) => return None,
-        Some(blob) => shape(&Entry::decode(file.blobs.get(&blob)?).ok()?)?,
+        Some(blob) => shape(&ListEntry::decode(file.blobs.get(&blob)?).ok()?)?,
         None => triangles(file, (id, node), &geometry)?,
     };
     fields.push((field::TRIGGER, (role == "trigger").then_some(true).into()));
@@ -68,7 +68,7 @@ fn with_own_collider(
 }
 
 /// The defaults are the extension's.
-fn shape(Entry { list, json, .. }: &Entry) -> Option<Vec<(Field, Value)>> {
+fn shape(ListEntry { list, json, .. }: &ListEntry) -> Option<Vec<(Field, Value)>> {
     let name = json
         .get("type")?
         .as_str()

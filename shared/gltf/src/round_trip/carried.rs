@@ -15,14 +15,14 @@ use crate::file::document::INTERACTIVITY;
 
 /// One extension or other member of the `gltf` field, with the links and blobs inside it.
 #[derive(PartialEq)]
-struct Item {
+struct CarriedItem {
     json: Value,
     /// By their pointers from the item.
     targets: Targets,
 }
 
 /// By the keys that lead to each.
-type Items = BTreeMap<Vec<Arc<str>>, Item>;
+type Items = BTreeMap<Vec<Arc<str>>, CarriedItem>;
 
 fn items(object: &Object) -> Items {
     fn gather(keys: Vec<Arc<str>>, json: &Value, into: &mut Vec<(Vec<Arc<str>>, Value)>) {
@@ -47,7 +47,7 @@ fn items(object: &Object) -> Items {
     let item = |(keys, json): (Vec<Arc<str>>, Value)| {
         let mut targets = Targets::default();
         targets.add_moved(&all, &Path::pointer_of(&keys), "");
-        (keys, Item { json, targets })
+        (keys, CarriedItem { json, targets })
     };
     found.into_iter().map(item).collect()
 }
@@ -86,7 +86,7 @@ fn same_json(old: &Value, new: &Value) -> bool {
 }
 
 /// Whether it is a top-level list as release 0.1 stored it. Objects that no file shows may still index into it.
-fn is_stored_list(keys: &[Arc<str>], item: &Item) -> bool {
+fn is_stored_list(keys: &[Arc<str>], item: &CarriedItem) -> bool {
     let name = extension_name(keys).filter(|_| &*keys[0] == "file");
     name.is_some_and(|name| {
         LISTS.iter().any(|list| list.extension == &**name && item.json.get(list.name).is_some())
@@ -94,14 +94,14 @@ fn is_stored_list(keys: &[Arc<str>], item: &Item) -> bool {
 }
 
 /// A list of extension names only grows, since an export leaves out of it what it does not need.
-fn add_names(items: &mut Items, keys: Vec<Arc<str>>, new: &Item) {
+fn add_names(items: &mut Items, keys: Vec<Arc<str>>, new: &CarriedItem) {
     let lists = items.get(&keys).into_iter().chain([new]).filter_map(|item| item.json.as_list());
     let names: BTreeSet<&str> = lists.flatten().filter_map(Value::as_str).collect();
     let json = Value::list(names);
-    items.insert(keys, Item { json, targets: Targets::default() });
+    items.insert(keys, CarriedItem { json, targets: Targets::default() });
 }
 
-fn replace(items: &mut Items, keys: Vec<Arc<str>>, item: Item) {
+fn replace(items: &mut Items, keys: Vec<Arc<str>>, item: CarriedItem) {
     let below =
         items.range(keys.clone()..).map(|(other, _)| other).take_while(|other| other.starts_with(&keys));
     let above = (0..keys.len()).map(|length| keys[..length].to_vec());
@@ -122,10 +122,10 @@ pub fn merge(
     let (mut merged, new) = (items(old), items(new));
     // An export leaves out an extension that names something deleted, but may still list its entries.
     let is_broken =
-        |item: &Item| item.targets.0.values().filter_map(Value::as_id).any(|id| !base.is_live(id));
+        |item: &CarriedItem| item.targets.0.values().filter_map(Value::as_id).any(|id| !base.is_live(id));
     let blobs = LazyCell::new(|| base.blobs());
     let is_known =
-        |item: &Item| item.targets.0.values().filter_map(Value::as_blob).all(|it| blobs.contains(&it));
+        |item: &CarriedItem| item.targets.0.values().filter_map(Value::as_blob).all(|it| blobs.contains(&it));
     merged.retain(|keys, item| {
         new.contains_key(keys)
             || is_broken(item)
@@ -206,7 +206,7 @@ pub fn add(
     (fields(&merged).overlaid(&graphs), losses)
 }
 
-fn same_targets(old: &Item, new: &Item, same_target: SameTarget) -> Result<bool> {
+fn same_targets(old: &CarriedItem, new: &CarriedItem, same_target: SameTarget) -> Result<bool> {
     for (pointer, target) in &new.targets.0 {
         match old.targets.0.get(pointer) {
             Some(old_target) if same_target(old_target, target)? => {}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 use setdress_gltf::{export, import};
-use setdress_import::{Loss, Origin, Placement, merge_verbatim, no_files};
+use setdress_import::{ChosenBase, Loss, Placement, merge_verbatim, no_files};
 use setdress_model::{Command, Context, Id, Kind, Level, Reason, Value, field, rule};
 
 use crate::fake_server::FakeServer;
@@ -270,7 +270,7 @@ fn an_asset_goes_with_its_last_user_only() {
 fn a_stranger_with_the_same_names_is_added() {
     let mut server = FakeServer::new(import(&prop("Cube", 1.0), &no_files).unwrap(), "crate");
     let outcome = server.import(&prop("Cube", 5.0), "barrel");
-    assert_eq!((outcome.plan.origin, outcome.changes), (Origin::Unrelated, vec!["+Cube".to_owned(); 3]));
+    assert_eq!((outcome.plan.origin, outcome.changes), (ChosenBase::Unrelated, vec!["+Cube".to_owned(); 3]));
     assert_eq!(
         server.import_with(&prop("Cube", 1.0), "twin", Placement::Separate, false).changes,
         ["+Cube"; 3]
@@ -285,7 +285,7 @@ fn an_export_of_an_unknown_revision_overwrites_nothing() {
     let outcome = server.import(&changed_yard(remove_spawn), "found");
     assert_eq!(
         (outcome.plan.origin, outcome.changes, outcome.held),
-        (Origin::Unknown, vec![], vec!["Lamp.translation".into()])
+        (ChosenBase::Unknown, vec![], vec!["Lamp.translation".into()])
     );
 }
 

@@ -8,11 +8,8 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use setdress_model::{Address, Id, Kind, Level, Library, Link, Object, PROVENANCE, Value, field};
 
-use crate::copy::{Selection, unit_of, without_lost_components};
+use crate::copy::{AssetClosure, unit_of, without_lost_components};
 
-/// What a level gets that links all of a library. Any other asset comes with what uses it.
-const SHARED: [Kind; 6] =
-    [Kind::Prefab, Kind::Mesh, Kind::Material, Kind::Texture, Kind::Shader, Kind::ComponentType];
 /// A linked id starts with this many bytes of the original, so that siblings of equal `order` sort alike.
 const KEPT_BYTES: usize = 6;
 
@@ -67,8 +64,9 @@ impl LibraryState<'_> {
         self.assets().filter(|id| self.is_shared(*id)).collect()
     }
 
+    /// What a level gets that links all of a library. Any other asset comes with what uses it.
     fn is_shared(&self, id: Id) -> bool {
-        self.level.kind(id).is_some_and(|kind| SHARED.contains(&kind))
+        self.level.kind(id).is_some_and(|kind| kind.has(&field::FOLDER) || kind == Kind::ComponentType)
     }
 
     /// The id in `level` of everything here that could have a link there.
@@ -104,16 +102,17 @@ pub(super) struct Unit {
 }
 
 /// Some of a library's assets with all that they need, under their ids in the level.
-pub(super) struct Offer {
+pub(super) struct OfferedAssets {
     pub units: BTreeMap<Id, Unit>,
     /// What they name although the library has deleted it, or keeps it in its scene. Each is marked as deleted.
     pub absent: Vec<(Id, Object)>,
     pub graphs: Vec<Value>,
 }
 
-impl Offer {
+impl OfferedAssets {
     pub fn of(level: &Level, library: &LibraryState, assets: &[Id]) -> Self {
-        let Selection { source, objects, graphs } = Selection::of(&Level::default(), &library.level, assets);
+        let AssetClosure { source, objects, graphs } =
+            AssetClosure::of(&Level::default(), &library.level, assets);
         let included: HashSet<Id> = objects.iter().copied().collect();
         let own_id = |id| library.id_in(level, id);
         let graphs = graphs.iter().map(|graph| graph.map_ids(own_id)).collect();

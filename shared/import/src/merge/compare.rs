@@ -15,7 +15,7 @@ use self::edits::EditFinder;
 use self::instances::Duplicate;
 use self::matching::Matcher;
 use self::namesakes::SameNameImport;
-use self::origin::{Candidate, MeshSignature, Origin};
+use self::origin::{BaseCandidate, ChosenBase, MeshSignature};
 use super::Merge;
 use super::record::{self, PlacedCopy};
 use crate::identity::Salt;
@@ -23,8 +23,8 @@ use crate::meshes::MeshComparer;
 use crate::{ExportedLevel, Placement, Result, RoundTrip, Versions};
 
 /// What a file changed, in the format's terms and with the base's ids.
-pub struct Changes {
-    pub candidate: Candidate,
+pub struct FileChanges {
+    pub candidate: BaseCandidate,
     /// The candidate's objects, the `unsure` ones, and the `duplicates` as they were made.
     pub base: Level,
     /// The base with the author's changes.
@@ -40,16 +40,16 @@ pub struct Changes {
     pub is_beside_namesake: bool,
 }
 
-impl Changes {
+impl FileChanges {
     /// How many objects differ, and then how far the candidate is from an original.
     fn distance(&self) -> (usize, u32) {
-        let Candidate { is_guess, origin, record, .. } = &self.candidate;
+        let BaseCandidate { is_guess, origin, record, .. } = &self.candidate;
         let differences = self.base.diff(&self.edited).len()
             + self.unsure.len()
             + self.spared.len()
             + self.duplicates.len();
         // Another file's record may hold a colleague's edits, which this file would take back.
-        let is_of_another_file = *is_guess && matches!(origin, Origin::Import { .. });
+        let is_of_another_file = *is_guess && matches!(origin, ChosenBase::Import { .. });
         (differences, if is_of_another_file { record.generation.saturating_add(1) } else { 0 })
     }
 }
@@ -65,7 +65,7 @@ pub struct Comparer<'a> {
 
 impl Comparer<'_> {
     /// The changes, with the key to record them under.
-    pub fn changes(mut self, namesakes: Vec<SameNameImport>) -> Result<Changes> {
+    pub fn changes(mut self, namesakes: Vec<SameNameImport>) -> Result<FileChanges> {
         let merge = self.merge;
         // Each export that someone brings back under one name takes the place of their last.
         let last_export = namesakes.iter().find(|it| it.is_own && it.record.exported_from.is_some());
@@ -81,16 +81,16 @@ impl Comparer<'_> {
         let likeness = if has_strangers { MeshSignature::Surface } else { MeshSignature::Extent };
         let mut changes = self.closest(earlier, likeness)?;
 
-        let Candidate { origin, record, key, .. } = &mut changes.candidate;
+        let BaseCandidate { origin, record, key, .. } = &mut changes.candidate;
         changes.is_beside_namesake =
-            has_strangers && *origin == Origin::Unrelated && merge.placement != Placement::Separate;
+            has_strangers && *origin == ChosenBase::Unrelated && merge.placement != Placement::Separate;
         let free = || namesakes::free_key(merge.level, merge.source);
         *key = key.take().or(last_export.filter(|_| record.exported_from.is_some())).or_else(free);
         Ok(changes)
     }
 
     /// The base is the candidate from which the fewest edits lead to the file.
-    fn closest(&mut self, earlier: Vec<SameNameImport>, likeness: MeshSignature) -> Result<Changes> {
+    fn closest(&mut self, earlier: Vec<SameNameImport>, likeness: MeshSignature) -> Result<FileChanges> {
         let (merge, current) = (self.merge, &self.current.level);
         let (mut closest, mut least) = (None, (usize::MAX, u32::MAX));
         for candidate in origin::candidates(merge, self.round_trip, earlier) {
@@ -113,10 +113,10 @@ impl Comparer<'_> {
         let is_of_level = merge.placement == Placement::AsBefore
             && (merge.file.stamps.values().any(|id| current.is_live(*id))
                 || origin::resembles(merge.file, current, likeness, &mut self.meshes)?);
-        self.compare(if is_of_level { Candidate::unknown() } else { Candidate::unrelated() })
+        self.compare(if is_of_level { BaseCandidate::unknown() } else { BaseCandidate::unrelated() })
     }
 
-    fn compare(&mut self, mut candidate: Candidate) -> Result<Changes> {
+    fn compare(&mut self, mut candidate: BaseCandidate) -> Result<FileChanges> {
         let (merge, current) = (self.merge, &self.current.level);
         if candidate.exported.is_none()
             && let Some(state) = candidate.record.exported_from.and_then(merge.state_of)
@@ -131,7 +131,7 @@ impl Comparer<'_> {
         let (mut base, mut unsure) = (candidate.record.level.clone(), HashSet::default());
         // The file may also hold what the level has gained since the base.
         let is_whole_level = candidate.record.copies == [PlacedCopy::default()];
-        if candidate.origin != Origin::Unrelated && is_whole_level && !matcher.is_complete() {
+        if candidate.origin != ChosenBase::Unrelated && is_whole_level && !matcher.is_complete() {
             let known: HashSet<Id> = matcher.pairs.values().copied().collect();
             matcher.widen(current);
             unsure.extend(matcher.pairs.values().filter(|id| !known.contains(id)));
@@ -159,7 +159,16 @@ impl Comparer<'_> {
             let own_id = |id: Id| self.free_id(id.derive("taken out"), &base);
             edited = record::with_ids(&edited, |id| if taken_out.contains(&id) { own_id(id) } else { id });
         }
-        Ok(Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake: false })
+        Ok(FileChanges {
+            candidate,
+            base,
+            edited,
+            unsure,
+            spared,
+            duplicates,
+            parts,
+            is_beside_namesake: false,
+        })
     }
 
     /// `id` or, if that is taken, another for a new object.

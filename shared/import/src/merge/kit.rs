@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, field};
 
-use super::compare::Changes;
+use super::compare::FileChanges;
 use super::compare::namesakes::{file_name, imports, is_default, split_key};
 use super::record::{Record, with_ids};
 use crate::identity::Salt;
@@ -99,8 +99,8 @@ impl Kit {
 
     /// Gives the assets of `changes.edited` the ids of the equal ones that it is to share, or new ones where it parts
     /// from the other pieces.
-    pub(super) fn share(&mut self, merge: &Merge, salt: Salt, changes: &mut Changes) -> SharedAssets {
-        let Changes { candidate, base, edited, .. } = changes;
+    pub(super) fn share(&mut self, merge: &Merge, salt: Salt, changes: &mut FileChanges) -> SharedAssets {
+        let FileChanges { candidate, base, edited, .. } = changes;
         let mut sharing = SharedAssets::default();
         let (Some(key), None) = (&candidate.key, candidate.record.exported_from) else { return sharing };
         let mut is_piece = matches!(merge.placement, Placement::Prefab(_));

@@ -11,14 +11,14 @@ use setdress_model::merge::{TRANSFORM, writes_for};
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Value, Write, field, order};
 
 use self::placement::{Places, unrounded};
-use super::compare::Changes;
+use super::compare::FileChanges;
 use super::compare::instances::Duplicate;
-use super::compare::origin::Candidate;
+use super::compare::origin::BaseCandidate;
 use super::kit::SharedAssets;
 use super::record::{PlacedCopy, Record, is_per_copy, prefab_ids};
 use crate::identity::Salt;
 use crate::tolerance::same_field;
-use crate::{Blobs, ExportedLevel, Loss, Merge, Origin, Placement, Plan, RoundTrip, Warnings};
+use crate::{Blobs, ChosenBase, ExportedLevel, Loss, Merge, Placement, Plan, RoundTrip, Warnings};
 
 /// Makes the changes to each copy of the file that the level has, and places a further one if asked to.
 pub fn plan(
@@ -26,18 +26,19 @@ pub fn plan(
     round_trip: &dyn RoundTrip,
     salt: Salt,
     mut current: ExportedLevel,
-    changes: Changes,
+    changes: FileChanges,
     sharing: SharedAssets,
     asset_orders: &mut HashMap<Kind, String>,
 ) -> Plan {
-    let Changes { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } = changes;
-    let Candidate { origin, mut record, key, exported, .. } = candidate;
+    let FileChanges { candidate, base, edited, unsure, spared, duplicates, parts, is_beside_namesake } =
+        changes;
+    let BaseCandidate { origin, mut record, key, exported, .. } = candidate;
     let (start, exported) = exported.unwrap_or_default();
     current.parts = parts;
     current.variants.extend(exported.variants);
     // An earlier import of the file may have made some of them assets of their own.
     current.variants.retain(|id, _| !merge.level.is_live(*id));
-    if matches!(origin, Origin::Import { .. }) && record.exported_from.is_none() {
+    if matches!(origin, ChosenBase::Import { .. }) && record.exported_from.is_none() {
         record.copies.retain(|copy| copy.is_live(&base, merge.level));
     }
 

@@ -84,7 +84,7 @@ pub(super) static ABSTRACT: [&KindSpec; 3] = [&OBJECT, &ASSET, &PLACED];
 
 /// Where the objects of a kind stand in a level.
 #[derive(PartialEq)]
-enum Place {
+enum KindPlace {
     /// Others use it and share it.
     Asset,
     /// An asset that artists take to be part of the node that names it, so a copy of the node gets its own.
@@ -121,8 +121,8 @@ macro_rules! kinds {
                 })*}
             }
 
-            fn place(self) -> Place {
-                match self {$(Self::$variant => Place::$place),*}
+            fn place(self) -> KindPlace {
+                match self {$(Self::$variant => KindPlace::$place),*}
             }
 
             /// The fields that name what it goes out of sight with, beside its parent.
@@ -208,20 +208,26 @@ impl Kind {
 
     /// Whether other objects use it, so that deleting it would take something from them.
     pub fn is_asset(self) -> bool {
-        matches!(self.place(), Place::Asset | Place::Carried)
+        matches!(self.place(), KindPlace::Asset | KindPlace::Carried)
     }
 
     pub(crate) fn is_carried(self) -> bool {
-        self.place() == Place::Carried
+        self.place() == KindPlace::Carried
     }
 
     /// Whether it has a place in the tree, and is deleted with what is above it.
     pub fn has_parent(self) -> bool {
-        matches!(self.place(), Place::InTree | Place::InParent)
+        matches!(self.place(), KindPlace::InTree | KindPlace::InParent)
     }
 
     pub(crate) fn needs_parent(self) -> bool {
-        self.place() == Place::InParent
+        self.place() == KindPlace::InParent
+    }
+
+    /// Whether it has data of its own to purge: a blob, or a shader's text.
+    pub fn has_data(self) -> bool {
+        let is_data = |field: &Field| *field == SOURCE || field.spec().is_some_and(|it| it.ty.has_blob());
+        self.is_asset() && self.spec().fields.iter().any(is_data)
     }
 
     /// Whether it is a terrain or a scatter, or belongs to one.

@@ -69,6 +69,15 @@ impl Type {
         Self::Struct(members.into_iter().map(|(name, ty)| (name.into(), ty)).collect())
     }
 
+    /// Whether a value of it can name a blob.
+    pub(crate) fn has_blob(&self) -> bool {
+        match self {
+            Self::List(item) | Self::Map(item) => item.has_blob(),
+            Self::Struct(members) => members.iter().any(|(_, ty)| ty.has_blob()),
+            other => *other == Self::Blob,
+        }
+    }
+
     /// The type of the value under `key`, for a map or struct.
     pub fn member(&self, key: &str) -> Option<&Self> {
         match self {

@@ -20,7 +20,7 @@ impl Value {
 
     /// Reads exactly one well-formed value.
     pub fn unpack(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader(bytes);
+        let mut reader = PackedReader(bytes);
         reader.value().filter(|_| reader.0.is_empty())
     }
 }
@@ -106,9 +106,9 @@ static SHAPES: [(u8, u8); 256] = {
 
 /// Every method gives `None` for bytes that are not well formed.
 #[derive(Clone)]
-pub(crate) struct Reader<'a>(pub &'a [u8]);
+pub(crate) struct PackedReader<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> PackedReader<'a> {
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }

@@ -116,3 +116,9 @@ fn the_reference_page_is_the_one_that_the_schema_generates() {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/schema.md")).unwrap();
     assert!(page == schema::reference_page(&Level::default()), "run `setdress schema > docs/schema.md`");
 }
+
+#[test]
+fn the_kinds_that_can_be_purged_are_those_that_the_help_and_the_refusal_name() {
+    let kinds = Vec::from_iter(Kind::ALL.iter().filter(|kind| kind.has_data()).map(|kind| kind.name()));
+    assert_eq!(kinds, ["mesh", "shader", "texture", "skin", "animation", "terrain"]);
+}

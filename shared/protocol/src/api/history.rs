@@ -144,7 +144,6 @@ pub enum Revert {
 pub struct BranchRequest {
     /// The name of the new level.
     pub name: String,
-    #[serde(default)]
     pub at: Option<String>,
 }
 
@@ -154,10 +153,8 @@ pub struct MergeRequest {
     /// The level to take changes from.
     pub from: String,
     /// The last state of it to take. Give the `source` of a dry run, to merge just what that showed.
-    #[serde(default)]
     pub at: Option<String>,
     /// The `outcome` of a dry run. The merge is refused if it would now do anything else.
-    #[serde(default)]
     pub outcome: Option<String>,
     #[serde(default)]
     pub dry_run: bool,

@@ -14,10 +14,8 @@ pub struct LinkRequest {
     /// The level to link from.
     pub library: String,
     /// Each comes with all that it uses. Without this the level links all, and updates bring new ones.
-    #[serde(default)]
     pub assets: Option<Vec<Id>>,
     /// A revision, tag or time of the library. Its newest revision unless given.
-    #[serde(default)]
     pub at: Option<String>,
     /// Replaces those of the assets, and of what they use, that the level has made local. Otherwise they stay as they are.
     #[serde(default)]

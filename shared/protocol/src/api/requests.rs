@@ -146,13 +146,10 @@ pub struct NewRequestStep {
     #[serde(default)]
     pub text: String,
     /// For `update`: the last state to review. The newest revision unless given.
-    #[serde(default)]
     pub at: Option<String>,
     /// For `approve` and `want_changes`. The request's own unless given.
-    #[serde(default)]
     pub choices: Option<Choices>,
     /// For `approve`: the `outcome` of the review that the reviewer saw, with those choices.
-    #[serde(default)]
     pub outcome: Option<String>,
 }
 

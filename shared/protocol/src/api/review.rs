@@ -29,16 +29,13 @@ pub struct TagsQuery {
 pub struct NewThread {
     pub text: String,
     /// The object that it is pinned to.
-    #[serde(default)]
     pub object: Option<Id>,
     /// The point that it is pinned to.
     #[serde(default)]
     #[schema(min_items = 3, max_items = 3)]
     pub point: Option<[f32; 3]>,
-    #[serde(default)]
     pub camera: Option<Viewpoint>,
     /// The state that it is about. The newest revision unless given.
-    #[serde(default)]
     pub at: Option<String>,
 }
 

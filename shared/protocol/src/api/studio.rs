@@ -1,7 +1,7 @@
 //! Running a studio: the list of levels, their life, purges, and the log of who did those things.
 
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Id, Kind};
+use setdress_model::{Author, Id};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{LevelInfo, Role, Time};
@@ -97,14 +97,7 @@ pub struct PurgeRequest {
     pub confirm: bool,
     /// The `scope` of an earlier answer. If the purge would now touch anything else, it is refused. Without it,
     /// only the level and its related branches lose the data.
-    #[serde(default)]
     pub scope: Option<Id>,
-}
-
-impl PurgeRequest {
-    /// The kinds of asset that have data of their own.
-    pub const KINDS: [Kind; 6] =
-        [Kind::Mesh, Kind::Texture, Kind::Shader, Kind::Animation, Kind::Skin, Kind::Terrain];
 }
 
 /// What a purge erases.

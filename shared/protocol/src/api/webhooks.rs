@@ -73,7 +73,6 @@ pub struct NewWebhook {
     #[serde(default)]
     pub topics: Vec<Topic>,
     /// The name of the only level that it hears of.
-    #[serde(default)]
     pub level: Option<String>,
 }
 

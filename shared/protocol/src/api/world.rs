@@ -83,7 +83,6 @@ pub struct HeightmapImport {
     #[schema(min_items = 2, max_items = 2)]
     pub range: Option<[f32; 2]>,
     /// Whether to delete all sculpting strokes, or none.
-    #[serde(default)]
     pub clear: Option<bool>,
 }
 

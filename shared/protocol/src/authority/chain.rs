@@ -56,7 +56,7 @@ mod tests {
     use super::super::index::Index;
     use crate::{
         ROOT,
-        update::{Content, Item, ItemId, Place, UpdateBuilder},
+        update::{Item, ItemContent, ItemId, ItemPlace, UpdateBuilder},
     };
 
     #[test]
@@ -70,12 +70,12 @@ mod tests {
                 let id = ItemId { client, clock: index.clock(client) };
                 let (value, recent) = ([client as u8, id.clock as u8], known.len().saturating_sub(6));
                 let origin = known.get(random.usize(recent..=known.len()));
-                let place = origin.map_or(Place::First("key"), |origin| Place::After(*origin));
-                let erased = Content::Tombstones(random.u32(1..4));
+                let place = origin.map_or(ItemPlace::First("key"), |origin| ItemPlace::After(*origin));
+                let erased = ItemContent::Tombstones(random.u32(1..4));
                 let item = Item {
                     id,
                     place,
-                    content: if random.u8(..4) == 0 { erased } else { Content::Binary(&value) },
+                    content: if random.u8(..4) == 0 { erased } else { ItemContent::Binary(&value) },
                 };
                 known.extend((id.clock..item.end()).map(|clock| ItemId { client, clock }));
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::quality::FixedState;
 use yrs::{Any, any::Number};
 
-use crate::update::{Content, Item};
+use crate::update::{Item, ItemContent};
 
 /// The digest of an item whose value is gone, or that only the server can have written.
 pub(super) const UNKNOWN: u32 = 0;
@@ -16,9 +16,9 @@ pub(super) fn digest(item: &Item, value: Option<&Any>) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     item.place.hash(&mut hasher);
     match (item.content, value) {
-        (Content::Tombstones(_), _) => return UNKNOWN,
-        (Content::Binary(bytes), _) => bytes.hash(&mut hasher),
-        (Content::Any(_), Some(value)) => hash(value, &mut hasher),
+        (ItemContent::Tombstones(_), _) => return UNKNOWN,
+        (ItemContent::Binary(bytes), _) => bytes.hash(&mut hasher),
+        (ItemContent::Any(_), Some(value)) => hash(value, &mut hasher),
         (content, None) => content.decode().iter().for_each(|value| hash(value, &mut hasher)),
     }
     hasher.finish() as u32 | 1

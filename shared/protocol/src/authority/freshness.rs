@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::{
     Malformed,
     lib0::{Reader, Write},
-    update::{ItemId, Place},
+    update::{ItemId, ItemPlace},
 };
 
 /// Held writes to one key could grow the set for ever. Forgetting one can only hold a write.
@@ -34,10 +34,10 @@ impl Freshness {
         self.fresh.iter().any(|(client, clocks)| *client == item.client && clocks.contains(&item.clock))
     }
 
-    pub fn follows_fresh(&self, place: Place) -> bool {
+    pub fn follows_fresh(&self, place: ItemPlace) -> bool {
         match place {
-            Place::First(_) => self.writer.is_none(),
-            Place::After(origin) => self.contains(origin),
+            ItemPlace::First(_) => self.writer.is_none(),
+            ItemPlace::After(origin) => self.contains(origin),
         }
     }
 

@@ -13,30 +13,30 @@ use super::{
 };
 use crate::{
     Clocks, Key, Update, clients,
-    update::{Content, Item, ItemId, Place},
+    update::{Item, ItemContent, ItemId, ItemPlace},
 };
 
 /// The number of a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Slot(u32);
+pub(super) struct KeyNumber(u32);
 
 /// One item with a value, or some in a row without.
-struct Run {
+struct ItemRun {
     clock: u32,
     digest: u32,
-    slot: Slot,
+    slot: KeyNumber,
     depth: Depth,
 }
 
 #[derive(Default)]
-struct Client {
-    runs: Vec<Run>,
+struct ClientItems {
+    runs: Vec<ItemRun>,
     end: u32,
     /// A bit for each run that has a value and is not known to be deleted.
     live: Vec<u64>,
 }
 
-impl Client {
+impl ClientItems {
     fn position(&self, clock: u32) -> usize {
         // Most runs are one item long, so there are few places that it can be in, and each costs a cache miss.
         let (clock_at, surplus) = (clock as usize, self.end as usize - self.runs.len());
@@ -47,7 +47,7 @@ impl Client {
 
 #[derive(Default)]
 pub(super) struct Index {
-    clients: HashMap<u64, Client>,
+    clients: HashMap<u64, ClientItems>,
     keys: IndexMap<Key, Chain, RandomState>,
     has_fields: bool,
     /// What the ids of over 32 bits come to in a client that reads no more.
@@ -76,32 +76,32 @@ impl Index {
         Clocks(self.clients.iter().map(|(id, client)| (*id, client.end)).collect())
     }
 
-    fn run(&self, id: ItemId) -> Option<&Run> {
+    fn run(&self, id: ItemId) -> Option<&ItemRun> {
         let client = self.clients.get(&id.client).filter(|client| id.clock < client.end)?;
         Some(&client.runs[client.position(id.clock)])
     }
 
-    pub fn slot_of(&self, id: ItemId) -> Option<Slot> {
+    pub fn slot_of(&self, id: ItemId) -> Option<KeyNumber> {
         self.run(id).map(|run| run.slot)
     }
 
-    pub fn find(&self, key: &Key) -> Option<Slot> {
-        self.keys.get_index_of(key).map(|at| Slot(at as u32))
+    pub fn find(&self, key: &Key) -> Option<KeyNumber> {
+        self.keys.get_index_of(key).map(|at| KeyNumber(at as u32))
     }
 
-    pub fn find_or_add(&mut self, key: Key) -> Slot {
+    pub fn find_or_add(&mut self, key: Key) -> KeyNumber {
         self.has_fields |= matches!(key, Key::Field(..));
         let entry = self.keys.entry(key);
-        let slot = Slot(entry.index() as u32);
+        let slot = KeyNumber(entry.index() as u32);
         entry.or_default();
         slot
     }
 
     /// The key of an item that [`Self::order`] gave.
-    pub fn locate(&mut self, place: Place) -> Slot {
+    pub fn locate(&mut self, place: ItemPlace) -> KeyNumber {
         match place {
-            Place::First(text) => self.find_or_add(Key::parse(text)),
-            Place::After(origin) => self.slot_of(origin).expect("an item comes after its origin"),
+            ItemPlace::First(text) => self.find_or_add(Key::parse(text)),
+            ItemPlace::After(origin) => self.slot_of(origin).expect("an item comes after its origin"),
         }
     }
 
@@ -109,17 +109,17 @@ impl Index {
         self.keys.keys()
     }
 
-    pub fn key(&self, slot: Slot) -> &Key {
+    pub fn key(&self, slot: KeyNumber) -> &Key {
         self.keys.get_index(slot.0 as usize).expect("no key is ever removed").0
     }
 
     /// The item that the next write to a key replaces.
-    pub fn tip(&self, slot: Slot) -> Option<ItemId> {
+    pub fn tip(&self, slot: KeyNumber) -> Option<ItemId> {
         self.keys[slot.0 as usize].tip()
     }
 
     /// The item whose value a key has, if it has any.
-    pub fn shown(&self, slot: Slot) -> Option<ItemId> {
+    pub fn shown(&self, slot: KeyNumber) -> Option<ItemId> {
         self.tip(slot).filter(|tip| self.is_live(*tip))
     }
 
@@ -151,7 +151,7 @@ impl Index {
                     items.first().and_then(|item| item.from(next)).filter(|item| item.id.clock == next);
                 let item = item.ok_or(Rejection::Gap)?;
                 match item.place {
-                    Place::After(origin) if origin.clock >= clock(&queues, origin.client) => {
+                    ItemPlace::After(origin) if origin.clock >= clock(&queues, origin.client) => {
                         // No real chain of waits is longer than the number of clients: this is a cycle.
                         let other = find(&queues, origin.client).filter(|_| waiting.len() < queues.len());
                         waiting.extend([at, other.ok_or(Rejection::Gap)?]);
@@ -170,8 +170,8 @@ impl Index {
     /// Whether an item that has been seen before is the same again, as far as can be told.
     fn matches(&self, item: &Item) -> bool {
         let slot = match item.place {
-            Place::First(text) => self.find(&Key::parse(text)),
-            Place::After(origin) => self.slot_of(origin),
+            ItemPlace::First(text) => self.find(&Key::parse(text)),
+            ItemPlace::After(origin) => self.slot_of(origin),
         };
         self.run(item.id).is_some_and(|run| {
             slot == Some(run.slot)
@@ -180,10 +180,10 @@ impl Index {
     }
 
     /// Adds an item that [`Self::order`] gave to the key that [`Self::locate`] gave.
-    pub fn insert(&mut self, item: &Item, slot: Slot, digest: u32) {
+    pub fn insert(&mut self, item: &Item, slot: KeyNumber, digest: u32) {
         let origin = match item.place {
-            Place::First(_) => None,
-            Place::After(origin) => self.run(origin).map(|run| (origin, run.depth)),
+            ItemPlace::First(_) => None,
+            ItemPlace::After(origin) => self.run(origin).map(|run| (origin, run.depth)),
         };
         let depth = self.keys[slot.0 as usize].add(item, origin);
         if item.id.clock == 0 && item.id.client > u32::MAX.into() {
@@ -191,14 +191,14 @@ impl Index {
         }
         let client = self.clients.entry(item.id.client).or_default();
         let at = client.runs.len();
-        client.runs.push(Run { clock: item.id.clock, digest, slot, depth });
+        client.runs.push(ItemRun { clock: item.id.clock, digest, slot, depth });
         client.end = item.end();
         client.live.resize(at / 64 + 1, 0);
-        client.live[at / 64] |= u64::from(!matches!(item.content, Content::Tombstones(_))) << (at % 64);
+        client.live[at / 64] |= u64::from(!matches!(item.content, ItemContent::Tombstones(_))) << (at % 64);
     }
 
     /// Deletes known items. `each` is told the clock and the key of those that were live.
-    pub fn delete(&mut self, client: u64, clocks: Range<u32>, mut each: impl FnMut(u32, Slot)) {
+    pub fn delete(&mut self, client: u64, clocks: Range<u32>, mut each: impl FnMut(u32, KeyNumber)) {
         let client = self.clients.get_mut(&client).expect("only known items are deleted");
         let (first, last) = (client.position(clocks.start), client.position(clocks.end - 1));
         for word in first / 64..=last / 64 {

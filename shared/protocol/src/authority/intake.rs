@@ -4,16 +4,16 @@ use setdress_model::{Field, Held, Id, Kind, Level, Reason, Seen, Value, Write, f
 use smallvec::SmallVec;
 use yrs::Any;
 
-use super::{Authority, Rejection, digest, index::Slot};
+use super::{Authority, Rejection, digest, index::KeyNumber};
 use crate::{
     Key, Update, clients, key,
-    update::{Content, Item, ItemId, Place},
+    update::{Item, ItemContent, ItemId, ItemPlace},
 };
 
 /// Where a write's value stands in the document.
 pub(super) enum ValueOrigin {
     /// In this item of the field's own key.
-    Key(Slot, ItemId),
+    Key(KeyNumber, ItemId),
     /// In a record or a whole map by this client, so that the server must write the field's key.
     Elsewhere(u64),
 }
@@ -25,7 +25,7 @@ pub(super) enum KeyContent<'a> {
     Nothing,
     /// The very value of the update's write to its field.
     Write,
-    Other(Content<'a>),
+    Other(ItemContent<'a>),
 }
 
 /// An update that has been taken in, and whose writes await the ruling.
@@ -36,7 +36,7 @@ pub struct PendingUpdate<'a> {
     pub held: Vec<Held>,
     pub(super) sources: SmallVec<[(Id, Field, ValueOrigin); 1]>,
     /// The keys that gained or lost an item, in order.
-    pub(super) touched: SmallVec<[(Slot, KeyContent<'a>); 2]>,
+    pub(super) touched: SmallVec<[(KeyNumber, KeyContent<'a>); 2]>,
 }
 
 impl PendingUpdate<'_> {
@@ -49,14 +49,14 @@ impl PendingUpdate<'_> {
         self.writes.push(Write { object, field, seen, value });
     }
 
-    fn position(&self, slot: Slot) -> Option<usize> {
+    fn position(&self, slot: KeyNumber) -> Option<usize> {
         self.touched.binary_search_by_key(&slot, |(slot, _)| *slot).ok()
     }
 }
 
 /// A new item, with its value unless that is gone.
 pub(super) struct NewItem<'a> {
-    pub slot: Slot,
+    pub slot: KeyNumber,
     pub item: Item<'a>,
     value: Option<Any>,
 }
@@ -75,7 +75,7 @@ impl Authority {
         self.flush(level);
         self.check_clients(&update)?;
         let items = self.index.order(&update)?;
-        let creates = |item: &&Item| matches!(item.place, Place::First(key) if !key.contains('/') || key.ends_with("/kind"));
+        let creates = |item: &&Item| matches!(item.place, ItemPlace::First(key) if !key.contains('/') || key.ends_with("/kind"));
         if Some(items.iter().filter(creates).count()).is_some_and(|created| created > 0 && created > room()) {
             return Err(Rejection::TooManyObjects);
         }
@@ -112,7 +112,7 @@ impl Authority {
     pub(super) fn interpret_all<'a>(
         &mut self,
         mut arrivals: SmallVec<[NewItem<'a>; 1]>,
-        mut touched: SmallVec<[Slot; 2]>,
+        mut touched: SmallVec<[KeyNumber; 2]>,
         level: &Level,
     ) -> PendingUpdate<'a> {
         touched.sort_unstable();

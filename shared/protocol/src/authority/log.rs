@@ -9,7 +9,7 @@ use rangemap::RangeSet;
 
 use crate::{
     Clocks, Frame, Malformed, Update,
-    update::{Content, Item, Place, UpdateBuilder},
+    update::{Item, ItemContent, ItemPlace, UpdateBuilder},
 };
 
 /// About the most that one message holds.
@@ -125,9 +125,9 @@ impl Log {
             let bytes = segment.update();
             let Update { mut items, deletes, .. } = Update::parse(&bytes)?;
             let mut changed = false;
-            for item in items.iter_mut().filter(|item| !matches!(item.content, Content::Tombstones(_))) {
+            for item in items.iter_mut().filter(|item| !matches!(item.content, ItemContent::Tombstones(_))) {
                 if deleted.get(&item.id.client).is_some_and(|clocks| clocks.contains(&item.id.clock)) {
-                    (item.content, changed) = (Content::Tombstones(1), true);
+                    (item.content, changed) = (ItemContent::Tombstones(1), true);
                 }
             }
             if !changed && segment.length >= SEGMENT_BYTES / 2 {
@@ -136,10 +136,10 @@ impl Log {
                 continue;
             }
             items.dedup_by(|next, item| match (&mut item.content, next.content) {
-                (Content::Tombstones(count), Content::Tombstones(more))
+                (ItemContent::Tombstones(count), ItemContent::Tombstones(more))
                     if next.id.client == item.id.client
                         && next.place
-                            == Place::After(crate::update::ItemId {
+                            == ItemPlace::After(crate::update::ItemId {
                                 clock: item.id.clock + *count - 1,
                                 ..item.id
                             }) =>

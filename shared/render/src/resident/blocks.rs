@@ -10,7 +10,7 @@ use super::arena::Arena;
 use super::textures::TextureStore;
 use crate::gpu::Gpu;
 use crate::layouts::TEXTURE_SLOTS;
-use crate::scene::{Assets, SceneMaterial};
+use crate::scene::{SceneAssets, SceneMaterial};
 use crate::{Error, Result};
 
 pub(crate) const ROW_BYTES: usize = 16;
@@ -34,7 +34,7 @@ impl BlockStore {
     pub fn sync(
         &mut self,
         gpu: &Gpu,
-        assets: &Assets,
+        assets: &SceneAssets,
         textures: &TextureStore,
         uploaded: &mut u64,
     ) -> Result<()> {

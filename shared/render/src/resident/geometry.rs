@@ -11,7 +11,7 @@ use super::arena::Arena;
 use crate::Result;
 use crate::gpu::Gpu;
 use crate::layouts::Attributes;
-use crate::scene::{Assets, Shape};
+use crate::scene::{PosedShape, SceneAssets};
 
 /// A shape as a draw names it.
 #[derive(Clone, Default)]
@@ -55,7 +55,7 @@ impl GeometryStore {
         }
     }
 
-    pub fn sync(&mut self, gpu: &Gpu, assets: &Assets, uploaded: &mut u64) -> Result<()> {
+    pub fn sync(&mut self, gpu: &Gpu, assets: &SceneAssets, uploaded: &mut u64) -> Result<()> {
         let used: HashSet<Id> = assets.shapes.iter().map(|(_, shape)| shape.id).collect();
         for (_, placement) in self.placements.extract_if(|id, _| !used.contains(id)) {
             self.vertices.release(placement.vertices);
@@ -83,7 +83,7 @@ impl GeometryStore {
     }
 
     /// Uploads what the GPU lacks of a shape. Returns where its indices start, in both windings.
-    fn place(&mut self, gpu: &Gpu, shape: &Shape, uploaded: &mut u64) -> Result<[u32; 2]> {
+    fn place(&mut self, gpu: &Gpu, shape: &PosedShape, uploaded: &mut u64) -> Result<[u32; 2]> {
         let geometry = &shape.geometry;
         // GL ES 3.0 has no base vertex, so indices count from the start of the arena.
         let mut upload_indices = |first_vertex: u32, reverse: bool| -> Result<Range<u32>> {

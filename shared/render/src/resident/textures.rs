@@ -31,7 +31,7 @@ pub(crate) struct Layer {
 }
 
 #[derive(Default)]
-struct Array {
+struct TextureArray {
     texture: Option<wgpu::Texture>,
     layers: Vec<Option<Id>>,
 }
@@ -39,7 +39,7 @@ struct Array {
 #[derive(Default)]
 pub(crate) struct TextureStore {
     pub layers: HashMap<Id, Layer>,
-    arrays: BTreeMap<Class, Vec<Array>>,
+    arrays: BTreeMap<Class, Vec<TextureArray>>,
     samplers: HashMap<Sampler, wgpu::Sampler>,
 }
 
@@ -90,9 +90,9 @@ impl TextureStore {
         let layers_max =
             (ARRAY_BYTES_MAX / bytes).clamp(1, gpu.device.limits().max_texture_array_layers as usize);
         let arrays = self.arrays.entry(class).or_default();
-        let has_room = |array: &Array| array.layers.len() < layers_max || array.layers.contains(&None);
+        let has_room = |array: &TextureArray| array.layers.len() < layers_max || array.layers.contains(&None);
         let array = arrays.iter().position(has_room).unwrap_or_else(|| {
-            arrays.push(Array::default());
+            arrays.push(TextureArray::default());
             arrays.len() - 1
         });
         let layers = &mut arrays[array].layers;

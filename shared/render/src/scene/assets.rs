@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const VARIANTS: Kind = Kind::Variant(ShaderFormat::Spirv);
 
 /// Geometry as it is drawn: posed, if its node has a skin or morph weights.
-pub(crate) struct Shape {
+pub(crate) struct PosedShape {
     /// A hash of the content.
     pub id: Id,
     pub geometry: Geometry,
@@ -38,8 +38,8 @@ pub(crate) struct SceneMaterial {
 }
 
 #[derive(Default)]
-pub(crate) struct Assets {
-    pub shapes: Slab<Shape>,
+pub(crate) struct SceneAssets {
+    pub shapes: Slab<PosedShape>,
     pub materials: Slab<SceneMaterial>,
     /// Counts the changes to `shapes` and `materials`.
     pub version: u64,
@@ -49,7 +49,7 @@ pub(crate) struct Assets {
     variants: HashMap<Id, Arc<Variant>>,
 }
 
-impl Assets {
+impl SceneAssets {
     /// Empty assets that no one can mistake for these.
     pub fn emptied(&self) -> Self {
         Self { version: self.version + 1, ..Self::default() }
@@ -98,7 +98,8 @@ impl Assets {
         }
         let bounds = Aabb::of(geometry.positions.iter().copied().map(Vec3A::from));
         let index =
-            self.shapes.insert(Shape { id, geometry, bounds, has_mirrored_users: false, users: 0 }) as u32;
+            self.shapes.insert(PosedShape { id, geometry, bounds, has_mirrored_users: false, users: 0 })
+                as u32;
         self.shapes_by_id.insert(id, index);
         self.version += 1;
         Ok(index)

@@ -7,7 +7,7 @@ use crate::Scatter;
 
 /// What a baked node stands for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
+pub struct BakedFrom {
     /// The node that places a terrain, or a scatter.
     pub id: Id,
     pub name: String,
@@ -17,7 +17,7 @@ pub struct Origin {
 
 impl Baker {
     /// What the last bake made this node from, or this instance of it. Any other node has no origin.
-    pub fn origin(&self, node: Id, copy: usize) -> Option<Origin> {
+    pub fn origin(&self, node: Id, copy: usize) -> Option<BakedFrom> {
         let (level, mut address) = (self.world.level(), self.address(node)?);
         let baked = *address.part.last().unwrap_or(&address.object);
         let object = self.baked.get(baked).filter(|_| level.object(baked).is_none())?;
@@ -32,11 +32,11 @@ impl Baker {
             };
             let scatter = self.world.scatters().find(made_it)?.id;
             let key = Some(batch.key(batch.of_source(*source).get(copy)?));
-            return Some(Origin { id: scatter, name: level.title(scatter), key });
+            return Some(BakedFrom { id: scatter, name: level.title(scatter), key });
         }
         let terrain_node = self.baked.ancestors(baked).nth(1)?;
         *address.part.last_mut().unwrap_or(&mut address.object) = terrain_node;
-        Some(Origin { id: address.id(), name: level.name(terrain_node).to_owned(), key: None })
+        Some(BakedFrom { id: address.id(), name: level.name(terrain_node).to_owned(), key: None })
     }
 
     /// A part's id says nothing of its address, so that is searched for, but only if a prefab has a terrain.

@@ -11,7 +11,7 @@ use setdress_model::Id;
 
 use super::palette::{self, BLENDED_LAYERS, Layers};
 use crate::Tile;
-use crate::grid::{Area, Grid};
+use crate::grid::{CellRange, Grid};
 use crate::reader::Digest;
 
 /// A cut keeps this share of a cell's side away from a corner, so that no triangle is a sliver.
@@ -77,7 +77,7 @@ fn triangles(tile: &Tile) -> impl Iterator<Item = [IVec2; 3]> {
         let (across, down) = (cell + IVec2::X, cell + IVec2::Y);
         [[cell, down, across], [across, down, cell + 1]]
     };
-    Area { end: tile.area.end - 1, ..tile.area }.places().flat_map(halves)
+    CellRange { end: tile.area.end - 1, ..tile.area }.places().flat_map(halves)
 }
 
 /// For each place its strongest layer or, if that is one of them, all the `blending` ones. A terrain with no

@@ -4,7 +4,7 @@ use glam::{DVec2, DVec3, IVec2, Vec3Swizzles};
 
 use super::Instance;
 use super::rules::{Exception, RandomUse, Rules};
-use crate::grid::{Area, Bounds, Grid, along};
+use crate::grid::{CellRange, Grid, GroundRect, along};
 use crate::reader::vector;
 use crate::road::Span;
 use crate::stroke::{Stroke, StrokeSegment, Tool};
@@ -39,7 +39,7 @@ impl Face {
 
 pub(super) struct ScatterPlacement<'a> {
     pub rules: &'a Rules,
-    pub cells: Area,
+    pub cells: CellRange,
     /// The candidate of each.
     pub candidates: Vec<Option<DVec2>>,
     pub strokes: &'a [&'a Stroke],
@@ -148,12 +148,12 @@ impl ScatterPlacement<'_> {
     }
 
     /// The cells that a segment may reach once their instances are moved by `shift`.
-    fn reached(&self, line: [DVec2; 2], reach: f64, shift: DVec2) -> Area {
+    fn reached(&self, line: [DVec2; 2], reach: f64, shift: DVec2) -> CellRange {
         let (grid, line) = (self.rules.grid, line.map(|end| end - shift));
         if !grid.bounds(self.cells).is_near(line, reach) {
-            return Area::default();
+            return CellRange::default();
         }
-        grid.area(Bounds::around(line).grown(reach)).within(self.cells)
+        grid.area(GroundRect::around(line).grown(reach)).within(self.cells)
     }
 
     /// For each cell, a stroke's weight at its candidate, which lies on the plane of the nearest segment.
@@ -196,7 +196,7 @@ impl ScatterPlacement<'_> {
 struct RoadMargins<'a>(Vec<(&'a Span, f64)>);
 
 impl<'a> RoadMargins<'a> {
-    fn near(terrain: &'a Terrain, bounds: Bounds, distance: f64) -> Self {
+    fn near(terrain: &'a Terrain, bounds: GroundRect, distance: f64) -> Self {
         let spans = terrain.roads.iter().flat_map(|road| {
             let distance = road.half_width + distance;
             road.spans_near(bounds, distance).map(move |span| (span, distance))

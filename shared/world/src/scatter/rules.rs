@@ -10,7 +10,7 @@ use glam::{DQuat, DVec2, DVec3, IVec2};
 use setdress_model::{Id, Object, Value, field, schema::world};
 
 use super::{Instance, InstanceKey};
-use crate::grid::{Area, Grid};
+use crate::grid::{CellRange, Grid};
 use crate::reader::vector;
 use crate::stroke::Stroke;
 
@@ -139,7 +139,7 @@ impl Rules {
     ///
     /// A cell is no narrower than the gap, so only the eight around it can be in its way, and none of those has
     /// its turn with it. Each of the four turns looks one cell out, so none depends on more than three away.
-    pub fn candidates(&self, cells: Area) -> Vec<Option<DVec2>> {
+    pub fn candidates(&self, cells: CellRange) -> Vec<Option<DVec2>> {
         let attempt = |cell, number| {
             let inside = DVec2::new(
                 self.random(cell, RandomUse::Across(number)),
@@ -154,7 +154,7 @@ impl Rules {
         let mut candidates: Vec<Option<DVec2>> = vec![None; all.len()];
         for turn in [IVec2::ZERO, IVec2::ONE, IVec2::X, IVec2::Y] {
             for cell in all.places().filter(|cell| cell & 1 == turn) {
-                let around = Area::square(cell, 1).grown(1).within(all);
+                let around = CellRange::square(cell, 1).grown(1).within(all);
                 let others = || around.places().filter_map(|other| candidates[all.index(other)]);
                 let has_room = |candidate: &DVec2| {
                     others().all(|it| it.distance_squared(*candidate) >= self.gap * self.gap)
@@ -168,7 +168,7 @@ impl Rules {
 
     /// Whether a cell has the same candidate under both, as after a small change of the gap or the density.
     pub fn shares_candidate(&self, other: &Self, cell: IVec2) -> bool {
-        let place = |rules: &Self| rules.candidates(Area::square(cell, 1))[0];
+        let place = |rules: &Self| rules.candidates(CellRange::square(cell, 1))[0];
         let is_near = |(own, other): (DVec2, DVec2)| own.distance(other) <= self.grid.pitch * SAME_PLACE;
         self.seed == other.seed && place(self).zip(place(other)).is_some_and(is_near)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::heights::Heights;
-use crate::grid::{Area, Grid, Samples};
+use crate::grid::{CellRange, Grid, Samples};
 use crate::stroke::{Stroke, Tool, differing};
 
 /// More areas than this are replayed as one.
@@ -40,7 +40,7 @@ impl Sculptor<'_> {
         heights
     }
 
-    fn area(&self, stroke: &Stroke) -> Area {
+    fn area(&self, stroke: &Stroke) -> CellRange {
         self.grid.area(stroke.bounds).within(self.base.area)
     }
 
@@ -53,13 +53,13 @@ impl Sculptor<'_> {
     }
 
     /// Where a difference in `area` can have got to after these strokes.
-    fn spread(&self, area: Area, strokes: &[Arc<Stroke>]) -> Area {
+    fn spread(&self, area: CellRange, strokes: &[Arc<Stroke>]) -> CellRange {
         let smoothing = strokes.iter().filter(|stroke| stroke.tool == Tool::Smooth);
         smoothing.fold(area, |area, it| area.joined(area.grown(self.kernel(it)).within(self.area(it))))
     }
 
     /// Heights that are right in `area`.
-    fn replay(&self, mut needed: Area) -> Heights {
+    fn replay(&self, mut needed: CellRange) -> Heights {
         let mut to_apply = Vec::new();
         for stroke in self.strokes.iter().rev() {
             let area = self.area(stroke).within(needed);
@@ -75,8 +75,8 @@ impl Sculptor<'_> {
         heights
     }
 
-    fn apply(&self, heights: &mut Heights, stroke: &Stroke, within: Area) {
-        let pieces: Vec<Area> = heights.pieces(self.area(stroke).within(within)).collect();
+    fn apply(&self, heights: &mut Heights, stroke: &Stroke, within: CellRange) {
+        let pieces: Vec<CellRange> = heights.pieces(self.area(stroke).within(within)).collect();
         let sculpted = |piece| {
             let weights = stroke.weights(self.grid, piece, |place| self.grid.corner(place))?;
             let mut samples = heights.read(weights.area);
@@ -107,7 +107,7 @@ pub(super) fn blend(from: f32, to: f32, weight: f32) -> f32 {
 }
 
 /// The mean of the square around each place. Each sum is made afresh, so none depends on where `area` starts.
-fn means(heights: &Heights, area: Area, kernel: i32) -> Samples {
+fn means(heights: &Heights, area: CellRange, kernel: i32) -> Samples {
     let (around, side) = (heights.read(area.grown(kernel)), 2 * kernel as usize + 1);
     let width = area.size().x as usize;
     let mut across = vec![0.0; width * around.area.size().y as usize];
@@ -124,8 +124,8 @@ fn means(heights: &Heights, area: Area, kernel: i32) -> Samples {
 }
 
 /// Few areas that hold all of these, and do not meet.
-fn merged(areas: impl IntoIterator<Item = Area>) -> Vec<Area> {
-    let mut apart: Vec<Area> = Vec::new();
+fn merged(areas: impl IntoIterator<Item = CellRange>) -> Vec<CellRange> {
+    let mut apart: Vec<CellRange> = Vec::new();
     for mut area in areas.into_iter().filter(|area| !area.is_empty()) {
         let is_full = apart.len() == MAX_AREAS;
         while let Some(index) = apart.iter().position(|other| is_full || other.meets(area)) {

@@ -7,7 +7,7 @@ use setdress_model::{BlobHash, Id};
 
 use super::heights::Heights;
 use super::sculpt::blend;
-use crate::grid::{Area, Grid, Samples};
+use crate::grid::{CellRange, Grid, Samples};
 use crate::reader::header;
 use crate::road::Road;
 use crate::stroke::{Stroke, Tool, falloff};
@@ -21,7 +21,7 @@ pub struct Tile {
     pub hash: BlobHash,
     /// The least and the greatest height.
     pub range: [f32; 2],
-    pub(crate) area: Area,
+    pub(crate) area: CellRange,
     /// With one more all round, for the normals.
     pub(crate) heights: Samples,
     /// The layers that show here, each with its number and its share of each place.
@@ -39,9 +39,9 @@ pub(super) struct TileBuilder<'a> {
 
 impl TileBuilder<'_> {
     /// The places of the tile at `index`.
-    pub fn area(&self, index: IVec2) -> Area {
-        let square = Area::square(index, TILE_CELLS);
-        Area { end: square.end + 1, ..square }.within(self.heights.area)
+    pub fn area(&self, index: IVec2) -> CellRange {
+        let square = CellRange::square(index, TILE_CELLS);
+        CellRange { end: square.end + 1, ..square }.within(self.heights.area)
     }
 
     pub fn tile(&self, index: IVec2) -> Tile {
@@ -85,7 +85,7 @@ impl TileBuilder<'_> {
 
 /// The share that each layer has of each place. The first layer has what the others leave.
 struct Paint {
-    area: Area,
+    area: CellRange,
     planes: Vec<Option<Vec<f32>>>,
 }
 

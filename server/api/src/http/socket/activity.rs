@@ -11,8 +11,8 @@ use setdress_room::{Outgoing, Protocol};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    Listener, PEERS, PeerSender, Query, RateLimit, Sink, SocketQuery, SocketRequest, SocketState, State,
-    Stream, UNAUTHENTICATED_MESSAGE_BYTES, close, no_token, refusal, watch, write,
+    PEERS, PeerSender, Query, RateLimit, Sink, SocketQuery, SocketRequest, SocketState, State, Stream,
+    Subscription, UNAUTHENTICATED_MESSAGE_BYTES, close, no_token, refusal, watch, write,
 };
 use crate::{App, rooms::stopping, tokens::Access};
 
@@ -87,7 +87,7 @@ impl Subscriber {
             sender.send(Outgoing::Message(protocol.encode(&event)));
         };
         let grant = self.access.grant.clone();
-        app.listeners.add(peer, Listener { level: self.level, grant, protocol, sender: sender.clone() });
+        app.listeners.add(peer, Subscription { level: self.level, grant, protocol, sender: sender.clone() });
         send(Event::Inbox { level: self.level.unwrap_or(Id::LEVEL) });
         // A page never sees pings, so it asks something to learn whether the link is alive.
         let answer = async {

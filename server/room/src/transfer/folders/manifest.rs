@@ -28,7 +28,7 @@ pub struct Version {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct FolderManifest {
     /// The folder's name on disk.
     pub name: String,
     /// By path in the folder.
@@ -103,7 +103,7 @@ impl KnownFile {
     }
 }
 
-impl Manifest {
+impl FolderManifest {
     /// For each file of the listing that was imported before, the path that it had then.
     pub fn earlier_paths<'a>(&self, listing: &Listing<'a>) -> BTreeMap<&'a str, &str> {
         let same_path = |path: &&'a str| Some((*path, self.files.get_key_value(*path)?.0.as_str()));

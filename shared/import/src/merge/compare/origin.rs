@@ -16,7 +16,7 @@ use crate::{Base, ExportedLevel, Imported, Merge, Placement, Result, RoundTrip};
 const MESH_SAMPLE: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Origin {
+pub enum ChosenBase {
     Export {
         revision: u64,
     },
@@ -29,7 +29,7 @@ pub enum Origin {
     Unrelated,
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for ChosenBase {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Export { revision } => write!(formatter, "the export of revision {revision}"),
@@ -41,8 +41,8 @@ impl fmt::Display for Origin {
 }
 
 /// A possible base.
-pub struct Candidate {
-    pub origin: Origin,
+pub struct BaseCandidate {
+    pub origin: ChosenBase,
     pub record: Record,
     /// The key of the record that the import replaces.
     pub key: Option<String>,
@@ -52,10 +52,10 @@ pub struct Candidate {
     pub is_guess: bool,
 }
 
-impl Candidate {
+impl BaseCandidate {
     pub fn unrelated() -> Self {
         Self {
-            origin: Origin::Unrelated,
+            origin: ChosenBase::Unrelated,
             record: Record::default(),
             key: None,
             exported: None,
@@ -65,7 +65,7 @@ impl Candidate {
 
     pub fn unknown() -> Self {
         let record = Record { copies: vec![PlacedCopy::default()], ..Record::default() };
-        Self { origin: Origin::Unknown, record, ..Self::unrelated() }
+        Self { origin: ChosenBase::Unknown, record, ..Self::unrelated() }
     }
 
     fn export(base: Base, state: &Level, round_trip: &dyn RoundTrip, is_guess: bool) -> Self {
@@ -73,13 +73,13 @@ impl Candidate {
         let live = exported.level.all().filter(|(id, _)| exported.level.is_live(*id));
         let level = live.map(|(id, object)| (id, object.without(&[field::IMPORTS]))).collect();
         let record = Record { level, exported_from: Some(base), ..Self::unknown().record };
-        let origin = Origin::Export { revision: base.revision };
+        let origin = ChosenBase::Export { revision: base.revision };
         Self { origin, record, key: None, exported: Some((state.clone(), exported)), is_guess }
     }
 
     /// The record of another file, or of a colleague's copy of an export.
     fn guess(key: &str, record: Record) -> Self {
-        let origin = Origin::Import { source: split_key(key).0.to_owned() };
+        let origin = ChosenBase::Import { source: split_key(key).0.to_owned() };
         Self { origin, record, key: None, exported: None, is_guess: true }
     }
 
@@ -90,7 +90,7 @@ impl Candidate {
     }
 }
 
-type Candidates<'a> = Box<dyn Iterator<Item = Result<Candidate>> + 'a>;
+type Candidates<'a> = Box<dyn Iterator<Item = Result<BaseCandidate>> + 'a>;
 
 /// The possible bases. Of two that fit equally well, the earlier is the one to take.
 ///
@@ -100,19 +100,19 @@ pub fn candidates<'a>(
     round_trip: &'a dyn RoundTrip,
     mut earlier: Vec<SameNameImport>,
 ) -> Candidates<'a> {
-    let listed = |all: Vec<SameNameImport>| all.into_iter().map(Candidate::same_file).map(Ok);
+    let listed = |all: Vec<SameNameImport>| all.into_iter().map(BaseCandidate::same_file).map(Ok);
     let is_export_of =
         |it: &SameNameImport, base| it.record.exported_from.is_some_and(|it| it.is_same_revision(base));
     if merge.placement != Placement::AsBefore {
         earlier.retain(|it| it.record.exported_from.is_none());
         return Box::new(listed(earlier));
     } else if let Some((base, state)) = merge.exported_from {
-        let export = Candidate::export(base, state, round_trip, false);
+        let export = BaseCandidate::export(base, state, round_trip, false);
         // A file that is edited and imported again and again keeps its first stamp.
         earlier.retain(|it| is_export_of(it, base));
         return match earlier.iter().position(|it| it.is_own).map(|at| earlier.swap_remove(at)) {
             Some(SameNameImport { key, record, .. }) => {
-                Box::new(std::iter::once(Ok(Candidate { record, key: Some(key), ..export })))
+                Box::new(std::iter::once(Ok(BaseCandidate { record, key: Some(key), ..export })))
             }
             None => Box::new(std::iter::once(Ok(export)).chain(listed(earlier))),
         };
@@ -122,13 +122,13 @@ pub fn candidates<'a>(
     exports.retain(|(base, _)| !earlier.iter().any(|it| it.is_own && is_export_of(it, *base)));
     exports.sort_by_key(|(base, _)| base.revision);
     let exports =
-        exports.into_iter().map(|(base, state)| Ok(Candidate::export(*base, state, round_trip, true)));
+        exports.into_iter().map(|(base, state)| Ok(BaseCandidate::export(*base, state, round_trip, true)));
     // The file may have been imported under another name.
     let mut others = imports(merge.level);
     let is_known = earlier.iter().any(|it| it.is_own || it.record.exported_from.is_none());
     others.retain(|(key, _)| !is_known && split_key(key).0 != merge.source);
     let load =
-        |(key, hash): (String, _)| Ok(Candidate::guess(&key, Record::decode(&merge.blobs.fetch(hash)?)?));
+        |(key, hash): (String, _)| Ok(BaseCandidate::guess(&key, Record::decode(&merge.blobs.fetch(hash)?)?));
     Box::new(listed(earlier).chain(exports).chain(others.into_iter().map(load)))
 }
 

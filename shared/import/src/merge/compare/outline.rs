@@ -11,12 +11,12 @@ use crate::tolerance::stem;
 
 pub struct Outlines<'a> {
     level: &'a Level,
-    meshes: RefCell<HashMap<Id, Meshes>>,
+    meshes: RefCell<HashMap<Id, MeshSums>>,
 }
 
 /// The meshes below a node, as sums of hashes. Each is zero if there are none.
 #[derive(Clone, Copy, Default)]
-struct Meshes {
+struct MeshSums {
     /// With how they nest.
     rigid: u64,
     /// Without, since Blender hangs them from their armature.
@@ -41,9 +41,9 @@ impl<'a> Outlines<'a> {
             next += 1;
         }
         for &node in unknown[..next].iter().rev() {
-            let mut sum = Meshes::default();
+            let mut sum = MeshSums::default();
             for child in level.live_children(Some(node)) {
-                let (Meshes { rigid, skinned }, mesh) = (known[&child], self.mesh(child));
+                let (MeshSums { rigid, skinned }, mesh) = (known[&child], self.mesh(child));
                 sum.skinned = sum.skinned.wrapping_add(skinned);
                 if is_skinned(child) {
                     sum.skinned = sum.skinned.wrapping_add(hasher.hash_one(mesh));
@@ -53,7 +53,7 @@ impl<'a> Outlines<'a> {
             }
             known.insert(node, sum);
         }
-        let Meshes { rigid, skinned } = known[&id];
+        let MeshSums { rigid, skinned } = known[&id];
         let children = level.live_children(Some(id)).filter(|child| !is_skinned(*child));
         let names = children.map(|child| hasher.hash_one(label(level.name(child))));
         let below = if rigid == 0 { names.fold(0, u64::wrapping_add) } else { rigid };

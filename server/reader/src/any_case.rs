@@ -5,8 +5,9 @@ use std::{
     ffi::OsString,
     fs,
     path::{Component, Path, PathBuf},
-    sync::Mutex,
 };
+
+use parking_lot::Mutex;
 
 /// It lists each folder once, since every piece of a kit asks for many paths that are not there.
 #[derive(Default)]
@@ -27,7 +28,7 @@ impl AnyCase {
         for component in path.components() {
             match component {
                 Component::Normal(name) if !found.join(name).exists() => {
-                    let mut folders = self.folders.lock().expect("nothing panics under it");
+                    let mut folders = self.folders.lock();
                     let names = folders.entry(found.clone()).or_insert_with(|| list(&found));
                     found.push(names.get(&name.to_string_lossy().to_lowercase())?);
                 }

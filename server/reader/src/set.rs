@@ -1,31 +1,29 @@
-//! Reads a set of files into what a server imports. The command does it on the user's machine, and a server does it for
-//! an upload, in a process of its own.
+//! A set of files, as one import.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt::Display,
     path::{Path, PathBuf},
-    sync::{
-        Mutex, MutexGuard,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::atomic::{AtomicUsize, Ordering},
 };
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, de::IgnoredAny};
 use setdress_blob::{image, missing_content};
 use setdress_cook::shader_object;
 use setdress_import::{Blobs, ImageConverter};
 use setdress_model::{BlobHash, Id, Level};
+use setdress_protocol::api::{
+    self, Code, MAX_IMPORT_FILES, PackedContent, PackedFile, PackedUpload, Problem,
+};
 use setdress_room::{failure_of_all, pack_model, refusal};
-use setdress_sdk::api::{self, Code, MAX_IMPORT_FILES, PackedContent, PackedFile, PackedUpload, Problem};
 use setdress_shader::ShaderSource;
 
-use super::wesl::is_shader;
-use crate::level_file::{self, LevelFile, ReadFile};
+use crate::file::{LevelFile, ReadFile, is_json, is_level_file, is_shader, parse};
 
 /// A file to import.
-pub struct Entry {
+pub struct ImportPath {
     pub path: PathBuf,
     /// The whole path as far as it is known, which tells the file's folder.
     pub full_path: PathBuf,
@@ -33,7 +31,7 @@ pub struct Entry {
     pub path_in_folder: Option<String>,
 }
 
-impl Entry {
+impl ImportPath {
     /// What the level remembers the file by. With its folder's name it is told from most other `scene.gltf`s, and is
     /// still the same in a colleague's checkout.
     fn source(&self, folders: usize) -> String {
@@ -64,11 +62,11 @@ pub fn check_count(count: usize) -> Result<(), Problem> {
 ///
 /// Models come first, since the files that they name come with them and are not imported once more.
 pub fn read(
-    entries: &[Entry],
+    entries: &[ImportPath],
     read: ReadFile,
     on_progress: impl Fn(usize) + Sync,
 ) -> Result<(PackedUpload, Blobs), Problem> {
-    let reader = Reader::new(read, entries.len() == 1 && entries[0].path_in_folder.is_none());
+    let reader = SetReader::new(read, entries.len() == 1 && entries[0].path_in_folder.is_none());
     let done = AtomicUsize::new(0);
     let advance = || on_progress(done.fetch_add(1, Ordering::Relaxed) + 1);
     let (images, rest): (Vec<_>, Vec<_>) =
@@ -90,7 +88,7 @@ pub fn read(
     found.extend(
         reader.shaders(entries).into_iter().map(|(entry, shader)| (entry, shader.map(|it| (it, Vec::new())))),
     );
-    let of_models: HashSet<BlobHash> = locked(&reader.blobs).keys().copied().collect();
+    let of_models: HashSet<BlobHash> = reader.blobs.lock().keys().copied().collect();
     let mut model_images = Vec::new();
     for entry in images {
         advance();
@@ -121,13 +119,9 @@ pub fn read(
         let failures = upload.files.into_iter().filter_map(|file| Some((file.path, file.content.err()?)));
         return Err(failure_of_all(failures.collect()));
     }
-    others.retain(|entry| !locked(&reader.named).contains(&lower_case_name(&entry.path)));
+    others.retain(|entry| !reader.named.lock().contains(&lower_case_name(&entry.path)));
     upload.skipped = others.iter().map(|entry| entry.path.display().to_string()).collect();
-    Ok((upload, std::mem::take(&mut *locked(&reader.blobs))))
-}
-
-pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().expect("nothing panics under it")
+    Ok((upload, std::mem::take(&mut *reader.blobs.lock())))
 }
 
 /// A model or level JSON, without its blobs.
@@ -143,7 +137,7 @@ impl From<PackedContent> for ReadModel {
     }
 }
 
-struct Reader<'a> {
+struct SetReader<'a> {
     read: ReadFile<'a>,
     /// A file that comes by itself is meant to be imported, whatever its ending.
     is_one: bool,
@@ -162,7 +156,7 @@ struct LevelOutline {
     _format: IgnoredAny,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SetReader<'a> {
     fn new(read: ReadFile<'a>, is_one: bool) -> Self {
         Self {
             read,
@@ -184,45 +178,44 @@ impl<'a> Reader<'a> {
             );
         }
         let (hash, bytes) = self.images.stored(BlobHash::of(&bytes), bytes).map_err(unreadable)?;
-        locked(&self.blobs).insert(hash, bytes);
+        self.blobs.lock().insert(hash, bytes);
         Ok(PackedContent::Image(hash))
     }
 
     /// Nothing, if the file is neither a model nor level JSON.
     fn level_file(&self, path: &Path) -> Result<Option<ReadModel>, Problem> {
-        if !self.is_one && !level_file::is_level_file(path) {
+        if !self.is_one && !is_level_file(path) {
             return Ok(None);
         }
         let bytes = self.bytes(path)?;
-        if self.is_one && is_image(&bytes) && !level_file::is_level_file(path) {
+        if self.is_one && is_image(&bytes) && !is_level_file(path) {
             return Ok(Some(self.image(bytes)?.into()));
         }
         let named = Mutex::new(BTreeMap::new());
         let beside = |path: &Path| {
             let bytes = (self.read)(path)?;
             let image = is_image(&bytes).then(|| BlobHash::of(&bytes));
-            locked(&named).insert(path.to_owned(), image);
+            named.lock().insert(path.to_owned(), image);
             Ok(bytes)
         };
-        let file = level_file::parse(path, &bytes, &beside, &self.images);
+        let file = parse(path, &bytes, &beside, &self.images);
         let mut image_files = HashMap::new();
-        for (path, image) in locked(&named).iter() {
-            locked(&self.named).insert(lower_case_name(path));
+        for (path, image) in named.lock().iter() {
+            self.named.lock().insert(lower_case_name(path));
             let image = image.map(|hash| self.images.stored_hash(hash));
             image_files.extend(image.zip(path.file_stem().map(|stem| stem.to_string_lossy().into_owned())));
         }
-        let is_other_json =
-            || level_file::is_json(path) && setdress_model::from_json::<LevelOutline>(&bytes).is_err();
+        let is_other_json = || is_json(path) && setdress_model::from_json::<LevelOutline>(&bytes).is_err();
         match file {
             Ok(LevelFile::Json { level, revision, state, blobs }) => {
-                locked(&self.blobs).extend(blobs);
+                self.blobs.lock().extend(blobs);
                 Ok(Some(
                     PackedContent::Json { level: api::pack_level(&level).into(), revision, state }.into(),
                 ))
             }
             Ok(LevelFile::Scene(mut model)) => {
                 let image_names = setdress_formats::image_names(path, &model, &image_files);
-                locked(&self.blobs).extend(std::mem::take(&mut model.blobs));
+                self.blobs.lock().extend(std::mem::take(&mut model.blobs));
                 let warnings = model.warnings.iter().map(ToString::to_string).collect();
                 Ok(Some(ReadModel { content: pack_model(model), warnings, image_names }))
             }
@@ -231,14 +224,17 @@ impl<'a> Reader<'a> {
                 let problem = error
                     .downcast()
                     .map_or_else(|error| Code::Invalid.because(format_args!("{error:#}")), refusal);
-                let has_other_ending = path.extension().is_some() && !level_file::is_level_file(path);
+                let has_other_ending = path.extension().is_some() && !is_level_file(path);
                 Err(if has_other_ending { unknown_format(&problem) } else { problem })
             }
         }
     }
 
     /// The shaders, compiled, without the modules that they import.
-    fn shaders<'e>(&self, entries: &'e [Entry]) -> Vec<(&'e Entry, Result<PackedContent, Problem>)> {
+    fn shaders<'e>(
+        &self,
+        entries: &'e [ImportPath],
+    ) -> Vec<(&'e ImportPath, Result<PackedContent, Problem>)> {
         let shaders = entries.iter().filter(|entry| is_shader(&entry.path));
         let sources: Vec<_> =
             shaders.map(|entry| (entry, ShaderSource::read_with(&entry.path, self.read))).collect();
