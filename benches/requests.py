@@ -1,4 +1,5 @@
 """Times the review of a day's work: 5,000 edits by ten people, on a branch of a level of 20,000 shapes.
+The list that it times has 1,000 requests, of which the newest 100 are approved.
 
 python3 benches/requests.py target/release/setdress
 """
@@ -12,6 +13,8 @@ from server import Client, serve
 SHAPES = 20_000
 EDITS = 5000
 PEOPLE = 10
+REQUESTS = 1000
+APPROVED = 100
 
 
 def shape(x: float, z: float) -> dict[str, Any]:
@@ -44,13 +47,16 @@ def measure(owner: Client) -> None:
     timed(owner, "one area's changes", "/requests/1/review", {"area": 1})
     choices = {"leave_out": [review["changes"][0]["object"]]}
     review = timed(owner, "leaving a change out", "/requests/1/review", {"choices": choices})
-    timed(
-        owner,
-        "approving",
-        "/requests/1",
-        {"action": "approve", "choices": choices, "outcome": review["outcome"]},
-    )
-    timed(owner, "the list of requests", "/requests")
+    approval = {"action": "approve", "choices": choices, "outcome": review["outcome"]}
+    timed(owner, "approving", "/requests/1", approval)
+
+    for number in range(2, REQUESTS + 1):
+        owner.call("POST", "/levels/town/requests", {"title": "Monday", "branch": "day"})
+        if number > REQUESTS - APPROVED:
+            owner.call("POST", f"/levels/town/requests/{number}", approval)
+    timed(owner, "a page of requests", "/requests")
+    owner.edit("town", shape(-9, -9))
+    timed(owner, "the same after an edit, which may outdate the approvals", "/requests")
     timed(owner, "merging", "/requests/1", {"action": "merge"})
 
 

@@ -46,11 +46,12 @@ class Client:
 
 
 @contextlib.contextmanager
-def serve() -> Iterator[Client]:
+def serve(*, has_worker: bool = False) -> Iterator[Client]:
     """Gives the server's owner."""
     with tempfile.TemporaryDirectory() as folder:
         data, environment = Path(folder), ENVIRONMENT | {"SETDRESS_LOG": "warn"}
-        command = [sys.argv[1], "serve", "--data", folder, "--listen", "127.0.0.1:0", "--no-worker"]
+        command = [sys.argv[1], "serve", "--data", folder, "--listen", "127.0.0.1:0"]
+        command += [] if has_worker else ["--no-worker"]
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
             try:
                 while not (data / "server.url").exists():

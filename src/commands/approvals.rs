@@ -83,7 +83,12 @@ impl Approve {
     pub async fn run(self, context: &Context) -> Result<()> {
         let remote = context.connection.level(&self.level)?;
         if self.list {
-            let query = ApprovalsQuery { withdrawn: self.all, before: self.before, limit: self.limit };
+            let query = ApprovalsQuery {
+                withdrawn: self.all,
+                before: self.before,
+                limit: self.limit,
+                ..ApprovalsQuery::default()
+            };
             let approvals = remote.approvals_page(&query).await?;
             return context.output.print_table(&approvals, row, "No approvals.");
         } else if self.check {
@@ -108,14 +113,16 @@ impl Approve {
     /// The approvals of the state and the profile that the options name. There is at least one.
     async fn current(&self, remote: &Remote) -> Result<Vec<Approval>> {
         let (level, profile) = (&self.level, self.profile.as_deref().unwrap_or("desktop"));
-        let mut approvals = remote.approvals().await?;
-        approvals.retain(|approval| approval.profile == profile);
+        let named = remote.info(self.at.as_deref()).await?.revision;
+        let query = ApprovalsQuery {
+            profile: Some(profile.to_owned()),
+            around: Some(named),
+            ..ApprovalsQuery::default()
+        };
+        let mut approvals = remote.approvals_page(&query).await?;
         let last = approvals.iter().map(|approval| approval.revision).max();
         let last = last.with_context(|| format!("no revision of {level} is approved for {profile}"))?;
-        let revision = match &self.at {
-            None if self.withdraw => last,
-            at => remote.info(at.as_deref()).await?.revision,
-        };
+        let revision = if self.at.is_none() && self.withdraw { last } else { named };
         approvals.retain(|approval| approval.revision == revision);
         ensure!(
             !approvals.is_empty(),

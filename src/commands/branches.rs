@@ -37,7 +37,9 @@ impl Tag {
             [tag.name.clone(), revision, tag.author.to_string(), local_time(tag.time)]
         };
         let Some(name) = self.name else {
-            let tags = remote.tags_page(&api::TagsQuery { before: self.before, limit: self.limit }).await?;
+            let tags = remote
+                .tags_page(&api::TagsQuery { since: None, before: self.before, limit: self.limit })
+                .await?;
             return context.output.print_table(&tags, row, "No tags.");
         };
         context.output.print(&remote.tag(&name, self.at.as_deref()).await?, |tag| [row(tag).join("  ")])

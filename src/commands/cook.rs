@@ -14,7 +14,10 @@ use serde::Serialize;
 use setdress_cook::{Compilers, Cooker, PackSummary, Packing, Profile, ShaderShipping, library_name, pack};
 use setdress_model::{BlobHash, Kind, Level, shown_path};
 use setdress_pack::{self as pack, CookedLevel, LibraryName};
-use setdress_sdk::{Remote, api::Approval};
+use setdress_sdk::{
+    Remote,
+    api::{Approval, ApprovalsQuery},
+};
 use tokio::runtime::Handle;
 
 use super::{Context, approvals::require_whole, init_logs, verify::mount};
@@ -201,16 +204,17 @@ impl Cook {
         let level = &self.source.level;
         ensure!(self.source.file().is_none(), "--approved needs a level on a server, and {level} is a file");
         let remote = context.connection.level(level)?;
-        let mut approvals = remote.approvals().await?;
-        approvals.retain(|approval| self.profile.is_none_or(|profile| profile.name == approval.profile));
+        let revision = remote.info(self.source.at.as_deref()).await?.revision;
+        let profile = self.profile.map(|profile| profile.name.to_owned());
+        let query = ApprovalsQuery { profile, around: Some(revision), ..ApprovalsQuery::default() };
+        let approvals = remote.approvals_page(&query).await?;
         let platform = self.profile.map_or_else(String::new, |profile| format!(" for {}", profile.name));
-        let Some(at) = &self.source.at else {
+        if self.source.at.is_none() {
             return approvals
                 .into_iter()
                 .max_by_key(|approval| approval.revision)
                 .with_context(|| format!("no revision of {level} has been approved{platform}"));
-        };
-        let revision = remote.info(Some(at)).await?.revision;
+        }
         let approval = approvals.into_iter().rfind(|approval| approval.revision == revision);
         approval.with_context(|| format!("revision {revision} of {level} is not approved{platform}"))
     }

@@ -102,6 +102,7 @@ pub fn change_lines(objects: &[ObjectChange], names: &BTreeMap<Id, String>) -> V
         let sign = ["+", "~", "-"][object.change as usize];
         let kind = object.kind.map_or("object", Kind::name);
         let within = object.within.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+        let variant = object.variant_of.as_ref().map(|it| format!(", a variant of {it}")).unwrap_or_default();
         let authors = if object.authors.is_empty() {
             String::new()
         } else {
@@ -113,7 +114,10 @@ pub fn change_lines(objects: &[ObjectChange], names: &BTreeMap<Id, String>) -> V
             Some(metres) => format!(", {metres:.2} m from where it was"),
             None => String::new(),
         };
-        lines.push(format!("{sign} {kind} {}{within} ({}){authors}{stayed}", object.name, object.object));
+        lines.push(format!(
+            "{sign} {kind} {}{within} ({}){authors}{variant}{stayed}",
+            object.name, object.object
+        ));
         for change in object.fields.iter().filter(|change| change.field != field::KIND) {
             let (before, after) =
                 (named_value(change.before.as_ref(), names), named_value(change.after.as_ref(), names));

@@ -36,6 +36,12 @@ enum Action {
         /// Also those that have ended
         #[arg(long)]
         all: bool,
+        /// Only the newest, up to this many
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<usize>,
+        /// Only those that are older than the one with this number
+        #[arg(long, value_name = "NUMBER")]
+        before: Option<u64>,
     },
     /// Show what a request would do: what stands out, its clashes, and its changes by area
     Show(Show),
@@ -110,7 +116,10 @@ impl Request {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (step, action, at) = match self.action {
             Action::New(new) => return new.run(context).await,
-            Action::List { level, all } => return list(context, &level, all).await,
+            Action::List { level, all, limit, before } => {
+                return list(context, &level, RequestsQuery { ended: all, branch: None, before, limit })
+                    .await;
+            }
             Action::Show(show) => return show.run(context).await,
             Action::Preview(preview) => return preview.run(context).await,
             Action::Cost(result) => return result.cost(context).await,
@@ -152,12 +161,14 @@ impl StepArgs {
     }
 }
 
-async fn list(context: &Context, level: &str, ended: bool) -> Result<()> {
+/// With no limit, it goes through all pages.
+async fn list(context: &Context, level: &str, asked: RequestsQuery) -> Result<()> {
     let (remote, mut requests) = (context.connection.level(level)?, Vec::<ReviewRequest>::new());
     loop {
-        let query = RequestsQuery { ended, before: requests.first().map(|it| it.id), limit: Some(PAGE) };
+        let before = requests.first().map(|it| it.id).or(asked.before);
+        let query = RequestsQuery { before, limit: asked.limit.or(Some(PAGE)), ..asked };
         let page = remote.review_requests(&query).await?;
-        let is_last = page.len() < PAGE;
+        let is_last = asked.limit.is_some() || page.len() < PAGE;
         requests.splice(..0, page);
         if is_last {
             return context.output.print_table(&requests, row, "No requests.");

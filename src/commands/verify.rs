@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 use setdress_model::shown_path;
 use setdress_pack::{Id, Mounts, Pack, PackError};
-use setdress_sdk::api::Approval;
+use setdress_sdk::api::{Approval, ApprovalsQuery};
 
 use super::{Context, approvals::require_whole};
 use crate::{
@@ -51,8 +51,12 @@ impl Verify {
         let shader_formats = settings.shader_formats.iter().map(|format| format.name()).collect();
         let (content, mut approval) = (level.content(), None);
         if let Some(name) = &self.approved {
-            let approvals = context.connection.level(name)?.approvals().await?;
-            let found = approvals.into_iter().rfind(|approval| approval.content == content.to_string());
+            let query = ApprovalsQuery {
+                content: Some(content.to_string()),
+                limit: Some(1),
+                ..ApprovalsQuery::default()
+            };
+            let found = context.connection.level(name)?.approvals_page(&query).await?.pop();
             let found = found.with_context(|| format!("no approval of {name} is for content {content}"))?;
             require_whole(name, &found)?;
             approval = Some(found);

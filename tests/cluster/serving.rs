@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use setdress_model::{BlobHash, Id};
+use setdress_model::{BlobHash, Command, Id, Kind, field};
 use setdress_sdk::{
     Client, Status,
     api::{Code, Grant, Output, Role, Task},
@@ -11,7 +11,7 @@ use setdress_store::Urls;
 
 use crate::{
     engines::{PASSWORD, free_port},
-    harness::{Process, RunToEnd, Server, eventually, id, image, limited_to, make_certificate},
+    harness::{Process, RunToEnd, Server, apply, eventually, id, image, limited_to, make_certificate},
     site::{Site, adding, labels, stop, uploading},
 };
 
@@ -115,6 +115,22 @@ async fn workers_of_any_server_share_one_queue_which_outlives_its_server() {
     staying.finish_job(job.id, Ok(output.clone())).await.unwrap();
 
     assert_eq!(asking.await.unwrap().unwrap(), (1, output));
+}
+
+#[tokio::test]
+async fn a_request_is_pictured_when_another_server_holds_its_branch() {
+    let site = Site::start();
+    let servers = [site.serve(&["--no-worker", "--lease", "60"]), site.serve(&["--lease", "60"])];
+    servers[0].create("yard", &["crate"]).await.branch("night", None).await.unwrap();
+    let tower = Command::add(Kind::Node).set(field::SHAPE, "box");
+    apply(&servers[1].owner().level("night"), [tower]).await;
+    assert_eq!(["yard", "night"].map(|name| site.holder(name, &servers)), [Some(0), Some(1)]);
+
+    servers[1]
+        .run_all(["request new yard Tower --branch night", "request preview yard 1 --area 1 -o out.png"]);
+
+    let picture = image::open(servers[1].path("out.png")).unwrap().into_rgb8();
+    assert!(picture.pixels().any(|it| it.0 == [40, 230, 90]), "the tower is outlined as new");
 }
 
 fn cached(folder: &Path) -> Vec<Vec<u8>> {

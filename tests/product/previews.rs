@@ -133,6 +133,28 @@ async fn a_requests_picture_and_cost_are_those_of_what_would_land() {
     assert_eq!(setdress_cook::Profile::ALL.map(|it| it.name), setdress_sdk::api::PROFILES);
 }
 
+#[tokio::test]
+async fn a_requests_picture_outlines_lamps_and_spawn_points() {
+    let server = Server::start_with(&[]);
+    let yard = tiles(&server).await;
+    let node = |name: &str, x: i32| Change::add(Kind::Node).id(id(name)).set(field::TRANSLATION, [x, 0, 0]);
+    let bulb = Change::add(Kind::Light).id(id("Bulb"));
+    let lamp = node("Lamp", -1).set(field::LIGHT, id("Bulb"));
+    apply(&yard, [bulb, lamp, node("Old", 0).set(field::MARKER, "spawn")]).await;
+    yard.branch("night", None).await.unwrap();
+    let dimmed = Change::update(id("Bulb")).set(field::INTENSITY, 0.5);
+    let spawn = node("New", 1).set(field::MARKER, "spawn");
+    apply(&server.owner().level("night"), [dimmed, Change::delete(id("Old")), spawn]).await;
+    server.run_all(["request new yard Night --branch night", "request preview yard 1 -o out.png"]);
+
+    let picture = image::open(server.path("out.png")).unwrap().into_rgb8();
+    let sides = |color: [u8; 3]| {
+        [0, 1].map(|side| picture.enumerate_pixels().any(|(x, _, it)| x / 640 == side && it.0 == color))
+    };
+    let [green, yellow, red] = [[40, 230, 90], [255, 190, 0], [255, 50, 50]].map(sides);
+    assert_eq!([green, yellow, red], [[false, true], [true, true], [true, false]]);
+}
+
 fn without_adapter(command: &mut Command) -> &mut Command {
     command.env("WGPU_BACKEND", "vulkan");
     command.env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json")

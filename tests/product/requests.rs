@@ -5,13 +5,13 @@ use setdress_model::{Command, Edit, Kind, Op, field};
 use setdress_sdk::{
     Client, Remote,
     api::{
-        ActivityKind, Choices, Event, NewRequestStep, NewReviewRequest, RequestAction, RequestState, Review,
-        ReviewQuery, Role,
+        ActivityKind, Choices, Event, NewRequestStep, NewReviewRequest, RequestAction, RequestState,
+        RequestsQuery, Review, ReviewQuery, Role,
     },
 };
 
 use crate::{
-    harness::{Server, apply, current, id},
+    harness::{Server, apply, column, current, id},
     socket::Socket,
 };
 
@@ -84,16 +84,20 @@ async fn a_request_merges_what_was_approved_with_the_reviewers_choices() {
     apply(&night, [moved("E", 5)]).await;
 
     let shown = run(&lea, "request show yard 1 --take 2 --leave-out D --json").json();
-    assert_eq!(
-        (&shown["newer"], &shown["authors"]["Ana"]),
-        (
-            &json!(1),
-            &json!({ "added": 0, "changed": 1, "deleted": 1, "summary": ["moved C by 300 m", "deleted D"] })
-        )
-    );
-    assert_eq!(shown["areas"].as_array().unwrap().len(), 2);
     let [first, second] = &shown["clashes"].as_array().unwrap()[..] else { panic!("{shown}") };
     let taken = second["name"].as_str().unwrap();
+    let moves =
+        if taken == "A" { "moved C by 300 m; moved A by 9 m" } else { "moved B and C by up to 300 m" };
+    let summary = Vec::from_iter(moves.split("; "));
+    assert_eq!(
+        shown["authors"]["Ana"],
+        json!({ "added": 0, "changed": 2, "deleted": 0, "summary": summary })
+    );
+    let areas = shown["areas"].as_array().unwrap();
+    assert_eq!(
+        (&shown["newer"], areas.len(), &areas[2]["name"]),
+        (&json!(1), 3, &json!("Brought by your choices"))
+    );
     let side = |clash: &Json, side: &str| clash[side][0].as_f64().unwrap() as f32;
     let approval = format!(
         "request approve yard 1 --take 2 --leave-out D --outcome {}",
@@ -293,6 +297,11 @@ Area 7, Small adjustments all over:
         shown.contains(expected) && shown.contains("Left out: Rock (") && shown.lines().count() < 25,
         "{shown}"
     );
+    let shown =
+        server.run(["request", "show", "yard", "1", "--leave-out", "Wall 3", "--leave-out", "Bridge"]).text();
+    for line in ["  Ana added 19 Wall [1 more left out]\n", "By Ana: added 20 Wall and 8 Tent\n"] {
+        assert!(shown.contains(line), "{shown}");
+    }
     server.run_line("request show yard 1 --author bo").fails_with("its authors are Ana, Bo");
 
     // A change that was left out and then mended is decided anew, and the update says what else came with it.
@@ -364,5 +373,58 @@ async fn first_lights_and_mistakes_that_no_picture_shows_stand_out() {
         "removed the collider of Gate",
     ] {
         assert!(shown.contains(&format!("stands out: owner {line}\n")), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_variant_is_named_as_one_with_what_it_overrides() {
+    let (server, main) = Server::with_level("yard", &["Lid"]).await;
+    let named = |command: Command, name: &str| command.set(field::NAME, name);
+    let oak = named(Command::add(Kind::Material).id(id("Oak")), "Oak");
+    let chest = named(Command::new(Op::MakePrefab, [id("Lid")]), "Chest");
+    let chest = apply(&main, [chest]).await.created[0];
+    apply(&main, [oak]).await;
+    main.branch("night", None).await.unwrap();
+    let night = server.owner().level("night");
+    let variant = |of, name| named(Command::new(Op::MakeVariant, [of]), name);
+    let made = apply(&night, [variant(id("Oak"), "Wet"), variant(chest, "Wreck")]).await.created;
+    let lid = Command { part: vec![id("Lid")], ..Command::update(made[2]) };
+    apply(&night, [lid.set("materials.0", made[0])]).await;
+    main.ask_for_review(&of_branch("night")).await.unwrap();
+
+    let shown = server.run_line("request show yard 1").text();
+    for words in [
+        "the prefab Wreck (a variant of Chest)",
+        "the material Wet (a variant of Oak)",
+        "owner changed the material of Lid in Wreck\n",
+        "by owner, a variant of Oak\n",
+        "materials.0: Wet\n",
+    ] {
+        assert!(shown.contains(words), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn requests_are_commented_on_closed_and_listed_in_pages_or_by_branch() {
+    let (server, main) = Server::with_level("yard", &["A"]).await;
+    for name in ["one", "two", "three"] {
+        main.branch(name, None).await.unwrap();
+        apply(&server.owner().level(name), [moved("A", 1)]).await;
+        main.ask_for_review(&of_branch(name)).await.unwrap();
+    }
+    server.run_all([
+        "request comment yard 1 -m Why?",
+        "request changes yard 1 -m No",
+        "request close yard 2",
+    ]);
+    let listed = |options: &str| column(&server.json(&format!("request list yard {options}")), "state");
+    assert_eq!(listed("--all"), json!(["changes_wanted", "closed", "open"]));
+    assert_eq!(listed("--limit 1"), json!(["open"]));
+    assert_eq!(listed("--limit 1 --before 3"), json!(["changes_wanted"]));
+    for (name, expected) in [("one", vec![1]), ("two", vec![])] {
+        let branch = Some(server.owner().level(name).info(None).await.unwrap().id);
+        let found =
+            main.review_requests(&RequestsQuery { branch, ..RequestsQuery::default() }).await.unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.id)), expected);
     }
 }

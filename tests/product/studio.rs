@@ -3,7 +3,7 @@
 use setdress_model::{Command, Edit, Kind, field};
 use setdress_sdk::{
     Status,
-    api::{AuditQuery, Code, Grant, OverviewQuery, Role, Time},
+    api::{ApprovalsQuery, AuditQuery, Code, Grant, OverviewQuery, Role, TagsQuery, Time},
 };
 
 use crate::{
@@ -285,6 +285,22 @@ async fn tags_approvals_and_tokens_come_whole_or_in_pages() {
         ("tokens --limit 2 --before 5", "/grant/name", "a d"),
     ] {
         assert_eq!(listed(line, pointer), expected, "{line}");
+    }
+    let yard = server.owner().level("yard");
+    for revision in 2..=6 {
+        yard.edit(&Edit::new("", [Command::add(Kind::Node)])).await.unwrap();
+        server.run_all([&format!("tag yard at-{revision}"), "approve yard --profile web"]);
+    }
+    let tags = yard.tags_page(&TagsQuery { since: Some(4), ..TagsQuery::default() }).await.unwrap();
+    assert_eq!(Vec::from_iter(tags.iter().map(|it| it.revision)), [5, 6]);
+    let web = ApprovalsQuery { profile: Some("web".into()), ..ApprovalsQuery::default() };
+    for (query, expected) in [
+        (ApprovalsQuery { since: Some(4), ..web.clone() }, vec![5, 6]),
+        (ApprovalsQuery { around: Some(4), ..web.clone() }, vec![3, 4, 6]),
+        (ApprovalsQuery { around: Some(1), ..web }, vec![6]),
+    ] {
+        let found = yard.approvals_page(&query).await.unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.revision)), expected);
     }
     server.run_line("tag yard --before e").fails_with("no tag");
     server.run_line("tokens --limit 0").fails_with("limit is from 1 to");

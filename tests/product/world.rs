@@ -63,6 +63,30 @@ async fn layers_roads_and_trees_show_in_the_preview_and_alike_in_the_exported_fi
 }
 
 #[tokio::test]
+async fn a_requests_picture_of_terrain_is_aimed_at_the_work_and_follows_the_choices() {
+    let server = Server::start_with(&[]);
+    vale(&server).await;
+    server.run_all([
+        "branch vale day",
+        "road day Track -p -100,-20 -p -60,-20 --width 12 --layer Clay",
+        "request new vale Track --branch day",
+    ]);
+    let count_on_each_side = |options: &str, counts: fn([u8; 3]) -> bool| {
+        server
+            .run_line(&format!("request preview vale 1 --area 1 --size 160x90 -o out.png {options}"))
+            .text();
+        let picture = image::open(server.path("out.png")).unwrap().into_rgb8();
+        [0, 1].map(|side| {
+            picture.enumerate_pixels().filter(|(x, _, it)| x / 160 == side && counts(it.0)).count()
+        })
+    };
+    let is_clay = |[red, green, _]: [u8; 3]| red / 2 > green;
+    let [before, after] = count_on_each_side("--plain", is_clay);
+    assert!(after > before + 300, "{before} {after}");
+    assert_eq!(count_on_each_side("--plain --leave-out Track", is_clay), [before; 2]);
+}
+
+#[tokio::test]
 async fn the_patch_for_a_stroke_holds_one_tile_and_gives_what_a_whole_cook_gives() {
     let server = Server::start();
     vale(&server).await;

@@ -1,6 +1,16 @@
 import type { Command } from '../src/api/types'
 import { expect, test } from './fixtures'
-import { add } from './meadow'
+import { add, meadow, plateau } from './meadow'
+import { greyPng } from './png'
+import { User } from './user'
+
+async function lookAround({ page, invite }: User): Promise<User> {
+  const opening = page.context().waitForEvent('page')
+  await page.getByRole('link', { name: 'Look around' }).first().click()
+  const tab = new User(await opening, invite)
+  await tab.ready()
+  return tab
+}
 
 test('a branch of a protected level is reviewed on one page, and merged as it was approved', async ({
   server,
@@ -62,9 +72,25 @@ test('a branch of a protected level is reviewed on one page, and merged as it wa
     await lea.button('Ada deleted Lantern').click()
     await lea.field('Keep the change to Lantern').uncheck()
     await lea.field('Your note').fill('Keep the lantern')
+    await expect(lea.button('Ada')).toContainText('2 changed, 1 added')
+    await expect(lea.button('Ada')).not.toContainText('deleted')
+    await expect(lea.page.getByRole('region', { name: 'Brought by your choices' })).toContainText(
+      'Ada moved Crate by 3 m',
+    )
     await lea.page.reload()
     await expect(lea.field('Keep: Ada deleted Lantern')).not.toBeChecked()
     await expect(lea.field('Your note')).toHaveValue('Keep the lantern')
+  })
+
+  await test.step('looking around shows the result of those choices', async () => {
+    const tab = await lookAround(lea)
+    expect([await tab.drawnAt('Crate'), await tab.drawnAt('Tower')]).toEqual([
+      [-2, 0.5, 0],
+      [90, 0, 0],
+    ])
+    await tab.select('Lantern')
+    await expect(tab.field('Name')).not.toBeEditable()
+    await tab.page.close()
   })
 
   await test.step('an update is not approved unseen', async () => {
@@ -122,4 +148,64 @@ test("a merge takes the branch as its preview showed it, and names both sides' v
   await expect(ada.messages).toContainText('Merged 1 change')
   const merged = await server.find('yard', 'Box')
   expect([merged?.visible, merged?.scale]).toEqual([false, undefined])
+})
+
+test("a result has both sides' terrain and the branch's files, and variants say what they override", async ({
+  server,
+  join,
+}) => {
+  const { terrain } = await meadow(server)
+  const grass = (await server.find('yard', 'Grass', 'material'))!.id
+  await server.run('branch', 'yard', 'day')
+  const hill = (x: number, height: number) => {
+    const stroke = plateau(terrain, 10, height)
+    return { ...stroke, set: { ...stroke.set, points: [[x, 0, 0]] } }
+  }
+  await server.edit('yard', [hill(-30, 3)])
+  const texture = add('texture', {
+    name: 'Moss',
+    image: await server.upload(
+      'day',
+      greyPng(2, 2, () => 0.5),
+    ),
+  })
+  const set = { name: 'Wet', roughness: 0.25, base_color_texture: texture.id }
+  const [wet] = (
+    await server.edit('day', [hill(30, 5), texture, { op: 'make_variant', id: grass, set }])
+  ).created!.slice(-1)
+  await server.edit('day', [add('node', { name: 'Trough', shape: 'box', 'materials.0': wet })])
+  await server.run('request', 'new', 'yard', 'Hill', '--branch', 'day')
+  const lea = await join('Lea', 'reviewer')
+  await lea.page.goto(`${server.url}/#level=yard&request=1`)
+
+  await lea.button(/the material Wet \(a variant of Grass\)/).click()
+  const variant = lea.page.getByRole('listitem').filter({ hasText: 'material variant of Grass added' }).last()
+  await expect(variant).toContainText('Roughness0.25')
+  const tab = await lookAround(lea)
+  await expect.poll(async () => [await tab.height(-30, 0), await tab.height(30, 0)]).toEqual([3, 5])
+  await expect(tab.row('Trough')).toBeVisible()
+  await expect(tab.page.getByText('cannot be shown')).toBeHidden()
+  await tab.page.close()
+
+  await lea.field('Your note').fill('Too steep')
+  await lea.button('Ask for changes').click()
+  await expect(lea.page.getByRole('status', { name: 'State' })).toHaveText('Changes wanted')
+})
+
+test('a range is sent for review, and what is left out of it is taken back', async ({ server, join }) => {
+  await server.edit('yard', [
+    add('node', { name: 'Kept' }),
+    { op: 'delete', id: (await server.find('yard', 'Crate'))!.id },
+  ])
+  const olive = await join('Olive', 'owner')
+  await olive.tab('History')
+  await olive.menu('Actions for revision 1', 'Show changes since this')
+  await olive.button('Review requests').click()
+  await olive.type('Title of the range', 'Monday')
+  await olive.field('Keep: owner deleted Crate').uncheck()
+  await expect(olive.page.getByText('To take back: Crate')).toBeVisible()
+  await olive.button('Approve the request').click()
+  await olive.button('Take them back').click()
+  await expect(olive.page.getByRole('status', { name: 'State' })).toHaveText('Done')
+  expect([await server.find('yard', 'Crate'), await server.find('yard', 'Kept')]).not.toContain(undefined)
 })

@@ -123,3 +123,25 @@ test('the changes since a visit are all listed, outlined, and held by a link', a
     expect(await marks()).toContain('Glass changed')
   })
 })
+
+test('tags come in pages and can be removed, and no list of them is asked for whole', async ({
+  server,
+  join,
+}) => {
+  for (let number = 1; number <= 22; number++)
+    await server.call(`/levels/yard/tags/t${number}`, undefined, { method: 'PUT' })
+  const lea = await join('Lea', 'reviewer')
+  const asked: string[] = []
+  lea.page.on(
+    'request',
+    (request) => /\/(tags|approvals)(\?|$)/.test(request.url()) && asked.push(request.url()),
+  )
+  await lea.page.reload()
+  await lea.button('Tag this revision').click()
+  await expect(lea.button(/Remove the tag/)).toHaveCount(20)
+  await lea.button('Show earlier tags').click()
+  await lea.button('Remove the tag t1 from 1').click()
+  await expect(lea.page.locator('.log .chip')).toHaveCount(21)
+  expect(asked.filter((url) => !/limit=|around=/.test(url))).toEqual([])
+  expect(asked).not.toEqual([])
+})

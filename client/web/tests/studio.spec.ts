@@ -21,6 +21,10 @@ test('a level is renamed under an offline editor, archived, restored and deleted
   await expect(card(own.page, 'yard').getByRole('link', { name: /night/ })).toBeVisible()
   await expect(card(own.page, 'yard').locator('img')).toBeVisible()
 
+  await own.field('Search levels').fill('nowhere')
+  await expect(card(own.page, 'yard')).toBeHidden()
+  await own.field('Search levels').fill('')
+
   await link.cut()
   await ada.edit('Crate', 'Name', 'Chest')
   await act(own, 'yard', 'Rename')

@@ -59,7 +59,7 @@ impl Store {
     }
 
     /// Of the records whose JSON has `part` in it, the newest `limit` before the one with the key `before`.
-    /// Oldest first.
+    /// Oldest first. A `%` in `part` stands for any text.
     pub fn records_with<T: DeserializeOwned>(
         &self,
         level: &LevelRecord,

@@ -1,7 +1,7 @@
 //! The renderer as its users see it: load a level, then draw or pick.
 
 use serde::{Deserialize, Serialize};
-use setdress_pack::CookedLevel;
+use setdress_pack::{CookedLevel, Id};
 
 use crate::camera::CameraFrame;
 use crate::damage::Damage;
@@ -98,6 +98,21 @@ impl Renderer {
         let camera = self.camera(request)?;
         region.check(request.size)?;
         self.with_device(|frame_renderer, scene, _| frame_renderer.pick(scene, camera, request, region))
+    }
+
+    /// A few pixels around each of these nodes that is in view and has nothing to draw, such as a lamp. Nothing hides it.
+    pub fn locate_undrawn(
+        &mut self,
+        request: &Request,
+        nodes: impl IntoIterator<Item = Id>,
+    ) -> Result<Vec<(Id, Rectangle)>> {
+        let view = self.camera(request)?.view;
+        let locate = |node| {
+            let around = view.project(&[self.scene.origin_if_undrawn(node)?])?;
+            // A point in the camera's own plane could be anywhere.
+            (around != view.viewport).then_some((node, around))
+        };
+        Ok(nodes.into_iter().filter_map(locate).collect())
     }
 
     /// Destroys the device, as a driver's reset would. The next picture opens another.

@@ -75,7 +75,8 @@ impl Scene {
         self.objects.is_empty()
     }
 
-    /// For each node that is drawn, a hash of its place, geometry and materials, but not of names.
+    /// For each node that is drawn, or has a light, a camera or components: a hash of all that and of its place, but
+    /// not of names.
     pub fn appearances(&self) -> BTreeMap<Id, u64> {
         let hasher = foldhash::quality::FixedState::default();
         let appearance = |SceneMaterial { cooked, version, .. }: &SceneMaterial| {
@@ -92,7 +93,25 @@ impl Scene {
                 hasher.hash_one((hash, matrix, shape, materials[&(object.material as usize)]))
             })
         };
-        self.objects_by_node.iter().map(|(&id, indices)| (id, node(indices))).collect()
+        let mut all =
+            BTreeMap::from_iter(self.objects_by_node.iter().map(|(&id, indices)| (id, node(indices))));
+        for Placed { node, matrix, .. } in self.world.nodes().filter(|placed| placed.visible) {
+            if node.light.is_some() || node.camera.is_some() || node.components.is_some() {
+                let light = node.light.clone().map(|it| pack::Light { name: String::new(), ..*it });
+                let camera = node.camera.clone().map(|it| pack::Camera { name: String::new(), ..*it });
+                // They hold floats, which have no hash of their own.
+                let text = format!("{light:?} {camera:?} {:?} {matrix}", node.components);
+                *all.entry(node.id).or_default() ^= hasher.hash_one(text);
+            }
+        }
+        all
+    }
+
+    /// Where a visible node is, if it has nothing to draw.
+    pub(crate) fn origin_if_undrawn(&self, node: Id) -> Option<Vec3A> {
+        let placed =
+            self.world.node(node).filter(|it| it.visible && !self.objects_by_node.contains_key(&node))?;
+        Some(placed.matrix.translation)
     }
 
     /// The name of a node of the level.

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use anyhow::Result;
 use setdress_sdk::api::{
-    ChangeCounts, ChangeGroup, ClashKind, Code, Conflict, RequestState, Review, ReviewQuery, ReviewRequest,
+    AuthorWork, ChangeCounts, ChangeGroup, ClashKind, Code, Conflict, RequestState, Review, ReviewQuery,
+    ReviewRequest,
 };
 
 use super::{
@@ -108,10 +109,14 @@ fn heading_lines(review: &Review) -> Vec<String> {
 
 fn group_line(group: &ChangeGroup) -> String {
     let who = if group.authors.is_empty() { "Someone".to_owned() } else { group.authors.join(" and ") };
+    format!("{who} {}{}", group.text, fate(group))
+}
+
+fn fate(group: &ChangeGroup) -> String {
     match group.left_out {
-        0 => format!("{who} {}", group.text),
-        count if count == group.counts.total() => format!("{who} {} [left out]", group.text),
-        count => format!("{who} {} [{count} left out]", group.text),
+        0 => String::new(),
+        count if count == group.counts.total() => " [left out]".to_owned(),
+        count => format!(" [{count} more left out]"),
     }
 }
 
@@ -125,7 +130,7 @@ fn area_lines(review: &Review) -> Vec<String> {
     let mut lines = Vec::new();
     for (area, number) in review.areas.iter().zip(1..) {
         if area.stands_out {
-            let fate = if area.groups.iter().all(|group| group.left_out == 0) { "" } else { " [left out]" };
+            let fate = String::from_iter(area.groups.iter().map(fate));
             lines.push(format!("Area {number} stands out: {}{fate}", area.name));
         } else {
             lines.push(format!("Area {number}, {}:", area.name));
@@ -136,7 +141,11 @@ fn area_lines(review: &Review) -> Vec<String> {
 }
 
 fn author_lines(review: &Review) -> Vec<String> {
-    review.authors.iter().map(|(author, work)| format!("By {author}: {}", work.summary.join("; "))).collect()
+    let line = |(author, work): (_, &AuthorWork)| match &work.summary[..] {
+        [] => format!("By {author}: all is left out"),
+        summary => format!("By {author}: {}", summary.join("; ")),
+    };
+    review.authors.iter().map(line).collect()
 }
 
 fn listed_lines(review: &Review, is_filtered: bool) -> Vec<String> {

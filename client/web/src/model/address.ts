@@ -23,6 +23,8 @@ export interface Place {
   tab?: string
   /** The review request whose page shows in the place of the editor. */
   request?: number
+  /** With it, that request's result for the revision `at` shows in the place of its page. */
+  outcome?: string
 }
 
 export const place = signal<Place>({})
@@ -48,6 +50,7 @@ export function link({
   thread,
   tab,
   request,
+  outcome,
 }: Place): string {
   const numbers = camera && [...camera.position, ...camera.target, camera.field_of_view ?? 0]
   const parts = {
@@ -61,6 +64,7 @@ export function link({
     thread: thread?.toString(),
     tab,
     request: request?.toString(),
+    outcome,
   }
   const given = Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))
   return `${ROOT_URL.href}#${new URLSearchParams(given).toString().replaceAll('%2C', ',')}`
@@ -85,6 +89,7 @@ export async function readAddress() {
     selection: parts.get('select')?.split(','),
     thread: whole('thread'),
     request: whole('request'),
+    outcome: parts.get('outcome') ?? undefined,
     tab: parts.get('tab') ?? undefined,
   }
   if (parts.has('token')) {

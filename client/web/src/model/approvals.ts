@@ -1,7 +1,4 @@
-import { computed, signal } from '@preact/signals'
 import type { Approval } from '../api/types'
-import { loadLatest } from './load-latest'
-import type { Discussion } from './discussion'
 import type { Session } from './session'
 import { preference } from './storage'
 
@@ -9,55 +6,28 @@ export const PROFILES = ['desktop', 'mobile', 'web']
 /** The platform that the page builds and approves for. */
 export const profile = preference('profile', 'desktop')
 
-/** Which revisions may ship. */
-export class Approvals {
-  /** Those that stand, for every profile. */
-  readonly all = signal<readonly Approval[]>([])
-  /** Those for the chosen profile, in the order of their revisions, whenever each was given. */
-  private readonly own = computed(() =>
-    this.all.value
-      .filter((it) => it.profile === profile.value && !it.purged)
-      .toSorted((a, b) => a.revision - b.revision),
-  )
-  readonly close: () => void
-
-  constructor(
-    private readonly session: Session,
-    discussion: Discussion,
-  ) {
-    this.close = loadLatest(
-      () => discussion.news('approval'),
-      (news) => (news ? this.load() : Promise.resolve()),
-    )
-  }
-
-  private async load() {
-    this.all.value = await this.session.api.json<Approval[]>('/approvals')
-  }
-
-  of(revision: number): Approval[] {
-    return this.own.value.filter((approval) => approval.revision === revision)
-  }
-
+/** Whether a revision may ship in one profile. */
+export interface Standing {
+  own: Approval[]
   /** The nearest one that is of an earlier revision. */
-  before(revision: number): Approval | undefined {
-    return this.own.value.findLast((approval) => approval.revision < revision)
-  }
-
+  earlier?: Approval
   /** The one of the newest revision, if that is a later one. */
-  after(revision: number): Approval | undefined {
-    return this.own.value.findLast((approval) => approval.revision > revision)
-  }
+  later?: Approval
+  /** An asset that was purged from the revision after it was approved. */
+  purged?: string
+}
 
-  async approve(revision: number, note: string): Promise<Approval> {
-    const body = { at: String(revision), profile: profile.peek(), note }
-    const approval = await this.session.api.json<Approval>('/approvals', { body })
-    await this.load()
-    return approval
+/** `approvals` are those around the revision. */
+export function standingOf(revision: number, approvals: Approval[]): Standing {
+  const whole = approvals.filter((it) => !it.purged).toSorted((a, b) => a.revision - b.revision)
+  return {
+    own: whole.filter((it) => it.revision === revision),
+    earlier: whole.findLast((it) => it.revision < revision),
+    later: whole.findLast((it) => it.revision > revision),
+    purged: approvals.find((it) => it.revision === revision)?.purged ?? undefined,
   }
+}
 
-  async withdraw(id: number) {
-    await this.session.api.json(`/approvals/${id}/withdraw`, { body: {} })
-    await this.load()
-  }
+export function approve({ api }: Session, revision: number, note: string): Promise<Approval> {
+  return api.json<Approval>('/approvals', { body: { at: String(revision), profile: profile.peek(), note } })
 }

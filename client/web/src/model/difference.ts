@@ -38,12 +38,23 @@ export class Difference {
       ChangeKind,
       Diff
     >
-    for (const { id, object: before } of updates) {
-      const after = level.get(id)
-      if (before) difference.earlier.set(id, before)
-      if (!same(before, after)) difference.marks.set(id, !before ? 'added' : after ? 'changed' : 'deleted')
-    }
+    difference.mark(level, updates)
     return difference
+  }
+
+  /** Only the marks, for a `level` that is no revision. `back` leads from it to `from`. */
+  static unlisted(api: Client, from: number, level: Level, back: Update[]) {
+    const difference = new Difference(api, from, from)
+    if (from > 0) difference.mark(level, back)
+    return difference
+  }
+
+  private mark(level: Level, back: Update[]) {
+    for (const { id, object: before } of back) {
+      const after = level.get(id)
+      if (before) this.earlier.set(id, before)
+      if (!same(before, after)) this.marks.set(id, !before ? 'added' : after ? 'changed' : 'deleted')
+    }
   }
 
   private page(change: ChangeKind, after?: Id): Promise<Diff> {

@@ -1,5 +1,5 @@
 import { batch, signal } from '@preact/signals'
-import type { Tag, Thread, ThreadCounts, Viewpoint } from '../api/types'
+import type { Thread, ThreadCounts, Viewpoint } from '../api/types'
 import { CommentDrafts } from './comment-drafts'
 import { loadLatest } from './load-latest'
 import type { Session } from './session'
@@ -8,14 +8,13 @@ const PAGE = 100
 
 type ActivityGroup = 'comment' | 'thread' | 'approval' | 'request' | 'tag' | 'build' | 'level'
 
-/** Comments and tags, and word of all else that happens beside the level. */
+/** Comments, and word of all else that happens beside the level. */
 export class Discussion {
   /** Oldest first: the newest pages, the open thread and those with an unsent reply. */
   readonly threads = signal<readonly Thread[]>([])
   readonly counts = signal<ThreadCounts>({ open: 0, resolved: 0 })
   readonly showsResolved = signal(false)
   readonly limit = signal(PAGE)
-  readonly tags = signal<readonly Tag[]>([])
   readonly openThread = signal<number | null>(null)
   readonly drafts: CommentDrafts
   /** Where the comment that is being written will be pinned. */
@@ -37,10 +36,6 @@ export class Discussion {
       session.activity.subscribe((activity) => activity && this.hear(activity.kind.split('_')[0]!)),
       session.status.subscribe((status) => status === 'online' && this.connections.value++),
       loadLatest(threadsKey, async (key) => void (key && (await this.loadThreads()))),
-      loadLatest(
-        () => this.news('tag'),
-        async (news) => void (news && (this.tags.value = await session.api.json<Tag[]>('/tags'))),
-      ),
     ]
   }
 

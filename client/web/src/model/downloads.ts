@@ -1,4 +1,4 @@
-import type { Client } from '../api/client'
+import { ApiError, type Client } from '../api/client'
 import type { Fields } from '../api/types'
 import { sleep } from './sleep'
 import { BLOBS, keysFrom, storage } from './storage'
@@ -13,6 +13,8 @@ const HDR_SIGNATURES = ['v/1\x01', '#?RADIANCE', '#?RGBE']
 export class Downloads {
   /** The EXR and HDR images among those that have been asked for. */
   readonly hdrImages = new Set<string>()
+  /** Has what the level lacks, while a review request's result shows. */
+  branch?: Client
   /** The first few are fetched while the rest of the level is still arriving. */
   private readonly early = new Map<string, ArrayBuffer | Promise<unknown>>()
   private readonly prefix: string
@@ -110,7 +112,11 @@ export class Downloads {
     const stored =
       this.kept.has(path) && (await storage.get<ArrayBuffer>('snapshots', key).catch(console.warn))
     if (stored) return stored
-    const bytes = await (await this.api.fetch(`/blobs/${path}`)).arrayBuffer()
+    const response = await this.api.fetch(`/blobs/${path}`).catch((error: unknown) => {
+      if (!this.branch || !(error instanceof ApiError) || error.code !== 'not_found') throw error
+      return this.branch.fetch(`/blobs/${path}`)
+    })
+    const bytes = await response.arrayBuffer()
     storage.put('snapshots', key, bytes).then(() => this.kept.add(path), console.warn)
     return bytes
   }

@@ -4,7 +4,6 @@ import type { Answer, Id, LockInfo, Viewpoint } from '../api/types'
 import { PieceCache } from '../api/pieces'
 import type { InstanceName } from '../api/world'
 import { type Place, link } from './address'
-import { Approvals } from './approvals'
 import { Conflicts } from './conflicts'
 import { ToolState, WORLD_TOOLS, type WorldTool } from './tool-state'
 import { History } from './history'
@@ -12,6 +11,7 @@ import { Libraries } from './libraries'
 import { inBackground } from './messages'
 import { OpenPrefabs } from './open-prefabs'
 import { Plugins } from './plugins'
+import type { RequestResult } from './request-result'
 import { Requests } from './requests'
 import { Discussion } from './discussion'
 import type { Session } from './session'
@@ -52,7 +52,6 @@ export function toSteps(vector: Vector3): Vector3 {
 export class Editor {
   readonly history: History
   readonly discussion: Discussion
-  readonly approvals: Approvals
   readonly requests: Requests
   readonly visits: Visits
   readonly plugins: Plugins
@@ -86,7 +85,9 @@ export class Editor {
   /** The revision that is being walked through. */
   readonly played = signal<number | null>(null)
   /** Whether the page shows the level as it is now, and so also what colleagues are doing in it. */
-  readonly isLive = computed(() => this.history.at.value === null && this.played.value === null)
+  readonly isLive = computed(
+    () => !this.result && this.history.at.value === null && this.played.value === null,
+  )
   readonly canEdit = computed(() => this.session.may('edit') && this.isLive.value)
   readonly worldTool = computed(() =>
     WORLD_TOOLS.find((tool) => this.canEdit.value && tool === this.tool.value),
@@ -94,18 +95,24 @@ export class Editor {
   private release?: () => void
   private readonly stops: (() => void)[]
 
-  constructor(readonly session: Session) {
+  constructor(
+    readonly session: Session,
+    /** What the level shows for as long as this is open, if it is no revision. */
+    readonly result?: RequestResult,
+  ) {
     this.history = new History(session)
+    if (result) this.history.difference.value = result.difference
     this.discussion = new Discussion(session)
-    this.approvals = new Approvals(session, this.discussion)
     this.requests = new Requests(session, this.discussion)
     this.visits = new Visits(session)
     this.plugins = new Plugins(session)
     this.libraries = new Libraries(session)
     this.conflicts = new Conflicts(session, () => this.panel.value === 'conflicts')
     const shown = () =>
-      this.played.peek() ?? (this.history.at.peek() === null ? null : this.history.revision.peek())
-    this.world = new World(session, session.level, shown, new PieceCache(session.api))
+      result?.query.revision ??
+      this.played.peek() ??
+      (this.history.at.peek() === null ? null : this.history.revision.peek())
+    this.world = new World(session, session.level, shown, new PieceCache(session.api), result)
     this.toolState = new ToolState(session.level)
     this.prefabs = new OpenPrefabs(session.level)
     const cameraKey = `camera.${session.welcome.peek()?.level}`
@@ -126,7 +133,6 @@ export class Editor {
     this.stops.forEach((stop) => stop())
     this.history.close()
     this.discussion.close()
-    this.approvals.close()
     this.requests.close()
     this.visits.close()
     this.plugins.close()
@@ -264,6 +270,7 @@ export class Editor {
     this.stopPlaying()
     if (selection) this.select(selection)
     if (camera) this.camera.value = camera
+    if (this.result) return
     this.history.since.value = since ?? null
     this.history.isComparing.value = isSplit ?? false
     if (since !== undefined) this.panel.value = 'history'

@@ -22,6 +22,17 @@ export const STEPS: Record<RequestAction, string> = {
   close: 'closed it at',
 }
 
+/** What a reviewer has chosen and typed, and has yet to send. It outlives a look around the level, and a reload. */
+export interface Unsent {
+  text: string
+  choices?: Choices
+}
+
+export function unsentKey({ welcome }: Session, request: number): string {
+  const { level, name } = welcome.peek()!
+  return `request.${level}.${request}.${name}`
+}
+
 /** The level's review requests that have yet to end. */
 export class Requests {
   readonly underWay = signal<readonly ReviewRequest[]>([])

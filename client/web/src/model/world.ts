@@ -8,6 +8,7 @@ import { written } from './fields'
 import { loadLatest } from './load-latest'
 import type { Change, Level } from './level'
 import { inBackground } from './messages'
+import type { RequestResult } from './request-result'
 import type { Session } from './session'
 import { type Evaluation, hashesOf, restoreWorld, storeWorld } from './stored-world'
 
@@ -44,6 +45,8 @@ export class World {
     /** The revision that `level` is, or none for the present. */
     private readonly revision: () => number | null,
     readonly pieces: PieceCache,
+    /** What `level` is instead, if it is no revision. */
+    private readonly result?: RequestResult,
   ) {
     this.liveStrokes = new LiveStrokes(session)
     if (this.exists()) this.reload()
@@ -162,6 +165,12 @@ export class World {
     return scatters
   }
 
+  private savedManifest(at: number | null): Promise<WorldManifest> {
+    const { session, result } = this
+    if (result) return session.api.json(`/requests/${result.request.id}/world`, { body: result.query })
+    return session.api.json('/world', { query: { at: at ?? session.revision.peek() } })
+  }
+
   /** Gives nothing for a draft that the server has forgotten. */
   private async evaluate(
     commands: Command[],
@@ -175,7 +184,7 @@ export class World {
     const body = commands.length > 0 ? { commands } : undefined
     const manifest = await (isDraft
       ? api.json<WorldManifest>('/world/draft', { query: { peers: peers.join() || undefined }, body })
-      : api.json<WorldManifest>('/world', { query: { at: at ?? this.session.revision.peek() } }))
+      : this.savedManifest(at))
     const hashes = hashesOf(manifest)
     const [old, pieces] = [this.shown.peek(), new Map<string, ArrayBuffer>()]
     for (const hash of hashes) if (old.pieces.has(hash)) pieces.set(hash, old.pieces.get(hash)!)

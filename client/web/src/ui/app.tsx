@@ -16,7 +16,7 @@ import { People } from './studio/people'
 
 export function App() {
   const client = useMemo(() => (token.value ? new Client(token.value) : undefined), [token.value])
-  const { level, screen } = place.value
+  const { level, screen, at, outcome } = place.value
   // By now an open level has been closed, and stores no more.
   useEffect(() => void (client ?? forgetLevels().catch(console.warn)), [client])
   if (!isAddressRead.value) return null
@@ -27,7 +27,13 @@ export function App() {
       {client && !level && !screen && (
         <Levels client={client} refused={(reason) => <SignIn reason={reason} />} />
       )}
-      {client && level && <OpenLevel key={client.token + level} client={client} name={level} />}
+      {client && level && (
+        <OpenLevel
+          key={[client.token, level, outcome && `${at} ${outcome}`].join()}
+          client={client}
+          name={level}
+        />
+      )}
       <Messages />
     </>
   )

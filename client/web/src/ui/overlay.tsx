@@ -73,7 +73,7 @@ function ExactPicture({ editor, viewport }: OverlayProps) {
 }
 
 function Anchors({ editor, viewport }: OverlayProps) {
-  const { session, discussion, history, following } = editor
+  const { session, discussion, following } = editor
   void viewport.frames.value
   const anchor = (key: string, point: Vector | undefined, content: ComponentChildren) => {
     const place = point && viewport.project(point)
@@ -94,7 +94,7 @@ function Anchors({ editor, viewport }: OverlayProps) {
     return world && new Vector3().setFromMatrixPosition(world).toArray()
   }
   const pointOf = ({ point, object }: Pin) => point ?? origin(object)
-  const peers = history.at.value === null ? [...session.peers.value] : []
+  const peers = editor.isLive.value ? [...session.peers.value] : []
   const threads = discussion.threads.value.filter(
     ({ id, resolved_by }) => !resolved_by || id === discussion.openThread.value,
   )

@@ -6,11 +6,14 @@ import { inBackground, count } from '../model/messages'
 import { formatTime } from '../model/numbers'
 import { colorOf } from '../model/people'
 import { Avatar, Button } from './controls'
+import { useApprovals, useTags } from './milestones'
 import { ActionButton } from './shortcuts'
 
 /** The busiest authors get a lane each, and the rest share the last. */
 const LANES = 5
 const OTHERS = ''
+/** More tags, or more approvals, than this would run into one another. */
+const MARKERS = 200
 
 /** Each lane's edits, as a path of ticks in a box that is one wide for each revision. */
 function lanesOf(log: readonly LogEntry[], first: number) {
@@ -24,11 +27,13 @@ function lanesOf(log: readonly LogEntry[], first: number) {
 }
 
 export function Timeline({ editor }: { editor: Editor }) {
-  const { history, session, discussion, approvals, visits } = editor
+  const { history, session, visits } = editor
   const log = history.log.value
   const [first, last] = [log.at(-1)?.revision ?? 1, log[0]?.revision ?? 1]
   const span = last - first + 1
   const lanes = useMemo(() => lanesOf(log, first), [log])
+  const before = log.length > 0 ? first - 1 : session.revision.value
+  const [tags, approvals] = [useTags(editor, before, MARKERS), useApprovals(editor, before, MARKERS)]
   const at = history.at.value ?? last
   const entry = history.entry(at)
   const since = history.since.value
@@ -113,10 +118,10 @@ export function Timeline({ editor }: { editor: Editor }) {
               />
             </svg>
           ))}
-          {discussion.tags.value.map(({ name, revision }) => (
+          {tags.map(({ name, revision }) => (
             <span key={name} class="marker" style={{ left: left(revision) }} title={`Tag ${name}`} />
           ))}
-          {approvals.all.value.map(({ author, revision, profile }, index) => (
+          {approvals.map(({ author, revision, profile }, index) => (
             <span
               key={index}
               class="marker approved"

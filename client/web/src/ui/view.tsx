@@ -85,7 +85,7 @@ function Tools({ editor, viewport }: OverlayProps) {
       )}
       <span class="gap" />
       <div class="toolbar">
-        {buttons(['ruler', 'comment', 'frame', 'exact'])}
+        {buttons(editor.result ? ['ruler', 'frame'] : ['ruler', 'comment', 'frame', 'exact'])}
         <Menu label="View" text={side && titled(side)} icon={icons.Eye} leftward>
           {buttons(['perspective', 'top', 'front', 'side'], true)}
           <hr />

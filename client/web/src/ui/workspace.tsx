@@ -1,10 +1,12 @@
 import { useEffect, useLayoutEffect } from 'preact/hooks'
-import { place } from '../model/address'
+import { go, place } from '../model/address'
 import { Editor, type Panel, settings } from '../model/editor'
+import { type RequestResult, showResult } from '../model/request-result'
 import type { Session } from '../model/session'
 import { activeViewport } from './active-viewport'
 import { Content } from './content'
-import { useOpened } from './hooks'
+import { Button, Empty } from './controls'
+import { useLoaded, useOpened } from './hooks'
 import { Inspector } from './inspector/inspector'
 import { showNotices } from './notices'
 import { Outliner } from './outliner'
@@ -15,6 +17,7 @@ import { Changes } from './panels/history'
 import { LibrariesPanel } from './panels/libraries'
 import { PluginPanel } from './panels/plugins'
 import { RequestPage } from './requests/page'
+import { ResultView } from './requests/result'
 import { Help, onKey } from './shortcuts'
 import { Splitter } from './splitter'
 import { Timeline } from './timeline'
@@ -41,8 +44,33 @@ declare global {
 }
 
 export function Workspace({ session }: { session: Session }) {
+  const { request, at, outcome } = place.peek()
+  return request !== undefined && outcome ? (
+    <OpenResult {...{ session, request, outcome }} revision={Number(at)} />
+  ) : (
+    <OpenEditor session={session} />
+  )
+}
+
+function OpenResult(props: { session: Session; request: number; revision: number; outcome: string }) {
+  const { session, request, revision, outcome } = props
+  const { value, error } = useLoaded(() => showResult(session, request, revision, outcome), [])
+  if (value) return <OpenEditor session={session} result={value} />
+  return (
+    <main class="notice">
+      <Empty title={error ? 'This result cannot be shown' : 'Working out the result'}>
+        {error && <p>{error}</p>}
+        {error && (
+          <Button label="Open the request" primary run={() => go({ level: session.name, request })} />
+        )}
+      </Empty>
+    </main>
+  )
+}
+
+function OpenEditor({ session, result }: { session: Session; result?: RequestResult }) {
   const editor = useOpened(() => {
-    const opened = new Editor(session)
+    const opened = new Editor(session, result)
     // Before the first frame, which would otherwise choose a camera of its own.
     opened.camera.value = place.peek().camera ?? opened.camera.peek()
     return opened
@@ -59,6 +87,7 @@ export function Workspace({ session }: { session: Session }) {
     }
   }, [])
   useEffect(() => showNotices(editor), [])
+  if (result) return <ResultView editor={editor} request={result.request} />
   const { request } = place.value
   if (request !== undefined) {
     return (

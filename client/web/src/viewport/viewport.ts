@@ -334,7 +334,7 @@ export class Viewport {
     const { selection, session, history, toolState } = this.editor
     const difference = history.difference.peek()
     const changed = difference ? changeOutlines(scene, difference) : []
-    const peers = history.at.peek() === null ? [...session.peers.peek().values()] : []
+    const peers = this.editor.isLive.peek() ? [...session.peers.peek().values()] : []
     const theirs = peers.map(({ selection, color }) => ({ objects: selection, color }))
     const instance = this.scene.landscape.find(toolState.instance.peek())
     return [{ objects: selection.peek(), color: SELECTED, instance }, ...changed, ...theirs]

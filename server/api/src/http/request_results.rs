@@ -5,20 +5,31 @@ use std::io::Write;
 use axum::{Json, extract::Request};
 use setdress_plugins::run_checks_on;
 use setdress_protocol::api::{
-    self, CheckReport, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review, ReviewQuery, Right, Task,
+    self, Changes, CheckReport, CostCheck, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review,
+    ReviewQuery, Right, Task, WorldManifest,
 };
-use setdress_room::PictureSubject;
+use setdress_room::{PictureSubject, View};
 
 use super::{
     HttpResult, JsonResult, body,
     extract::{LevelContext, Query},
     jobs::size_or,
     levels::at_revision,
+    viewing::respond_with_changes,
+    world::{describe, read_world},
 };
 
 const PICTURE_SIZE: (u32, u32) = (640, 360);
 
-endpoints!(review, request_result, request_picture, request_cost, request_checks);
+endpoints!(
+    review,
+    request_result,
+    request_changes,
+    request_world,
+    request_picture,
+    request_cost,
+    request_checks
+);
 
 /// What a request would do: its changes by author and by area, and its clashes.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/review", params(("level" = String, Path), ("request" = u64, Path)), request_body = ReviewQuery, responses((status = 200, body = Review)))]
@@ -43,6 +54,36 @@ async fn request_result(context: LevelContext, request: Request) -> HttpResult {
     Ok(pack.await?)
 }
 
+/// The resolved objects that turn a state of this level into the request's result. `revision` names that state.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/changes", params(("level" = String, Path), ("request" = u64, Path)), request_body = ResultQuery, responses((status = 200, body = Changes)))]
+async fn request_changes(context: LevelContext, request: Request) -> HttpResult {
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let work = context.read_proposal(&request, query.revision, move |proposal, request| {
+        Ok((proposal.start().clone(), proposal.result(&request, &query)?.result))
+    });
+    let (start, result) = work.await?;
+    let resolve = context.read_resolving("listing these changes", true, move |_, check| {
+        respond_with_changes(&start.level, result.clone(), start.revision, check)
+    });
+    Ok(resolve.await?)
+}
+
+/// The tiles of terrain and the batches of instances of the request's result.
+#[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/world", params(("level" = String, Path), ("request" = u64, Path)), request_body = ResultQuery, responses((status = 200, body = WorldManifest)))]
+async fn request_world(context: LevelContext, request: Request) -> JsonResult<WorldManifest> {
+    let query: ResultQuery = context.json(Right::Read, request).await?;
+    let request = context.review_request().await?;
+    let work = context.read_proposal(&request, query.revision, move |proposal, request| {
+        Ok((proposal.result(&request, &query)?.result, proposal.after.record().name.clone()))
+    });
+    let (result, source) = work.await?;
+    let list = move |view: &View, check: CostCheck| {
+        Ok(describe(view.revision, &view.result_world(&result, &source, check)?))
+    };
+    Ok(Json(read_world(&context, 0, list).await?))
+}
+
 /// The worker's picture of the level without the request and with it, side by side from one camera.
 #[utoipa::path(post, path = "/api/levels/{level}/requests/{request}/picture", params(("level" = String, Path), ("request" = u64, Path), ResultPictureQuery), request_body = ResultQuery, responses((status = 200, body = Vec<u8>, content_type = "image/png")))]
 async fn request_picture(
@@ -54,8 +95,9 @@ async fn request_picture(
     let query: ResultQuery = context.json(Right::Read, request).await?;
     let request = context.review_request().await?;
     let job = context.read_proposal(&request, query.revision, move |proposal, request| {
+        let choices = query.choices.as_ref().unwrap_or(&request.choices);
+        let PictureSubject { region, nodes: marked } = proposal.picture(&picture, choices)?;
         let of = proposal.pin_result(&request, query)?.into();
-        let PictureSubject { region, nodes: marked } = proposal.picture(&picture)?;
         Ok((proposal.start().revision, Task::RequestPicture { of, width, height, region, marked }))
     });
     run(&context, job.await?).await

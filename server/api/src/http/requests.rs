@@ -67,7 +67,11 @@ impl LevelContext {
         let (subject, approved) = (request.subject, request.clone());
         let stands = async {
             let name = self.read(move |view| view.level_under_review(subject)).await?.name;
-            let source = self.app.rooms.view(&name).await?;
+            let (source, level) =
+                (self.app.rooms.view(&name).await?, self.read(|view| Ok(view.clone())).await?);
+            if let Some(stands) = level.approval_stands_if_known(&approved, &source) {
+                return Ok(stands);
+            }
             self.read_both(source, move |level, source, open| level.approval_stands(&approved, source, open))
                 .await
         };

@@ -1,10 +1,16 @@
 //! What a thin client needs to show a level and cannot work out by itself.
 
-use axum::{extract::Request, http::header, response::IntoResponse};
+use axum::{
+    extract::Request,
+    http::header,
+    response::{IntoResponse, Response},
+};
 use serde::Deserialize;
 use setdress_blob::image::{self, Format, Meaning};
 use setdress_model::Level;
-use setdress_protocol::api::{AtQuery, Changes, Code, Edge, ExcerptRequest, Right, problem};
+use setdress_protocol::api::{
+    AtQuery, Changes, Code, CostCheck, Edge, ExcerptRequest, Problem, Right, problem,
+};
 
 use super::{
     HttpResult, body,
@@ -28,16 +34,26 @@ struct ChangesQuery {
 async fn changes(context: LevelContext, Query(query): Query<ChangesQuery>) -> HttpResult {
     let resolve = context.read_resolving("listing these changes", true, move |view, check| {
         let before = view.state(view.find(Some(&query.from), Edge::End)?)?;
-        let (revision, mut after) = view.state_at(query.to.as_deref())?;
-        // A level from before the limit on parts can have too many even to list.
-        [&before, &after]
-            .into_iter()
-            .try_for_each(Level::check_part_count)
-            .map_err(|why| Code::TooLarge.because(why))?;
-        let touched = after.touched(&before.diff(&after));
-        body::respond_json(&Changes::checked(&after, revision, touched, check)?.0)
+        let (revision, after) = view.state_at(query.to.as_deref())?;
+        respond_with_changes(&before, after, revision, check)
     });
     Ok(resolve.await?)
+}
+
+/// With the resolved objects that turn `before` into `after`.
+pub(super) fn respond_with_changes(
+    before: &Level,
+    mut after: Level,
+    revision: u64,
+    check: CostCheck,
+) -> Result<Response, Problem> {
+    // A level from before the limit on parts can have too many even to list.
+    [before, &after]
+        .into_iter()
+        .try_for_each(Level::check_part_count)
+        .map_err(|why| Code::TooLarge.because(why))?;
+    let touched = after.touched(&before.diff(&after));
+    body::respond_json(&Changes::checked(&after, revision, touched, check)?.0)
 }
 
 /// Some objects, resolved, with the nodes above them and the assets that they use. It costs what it

@@ -31,7 +31,7 @@ const MAX_PEER_DRAFTS: usize = 8;
 
 /// Runs `work`, which takes `own_bytes` beside the worlds that it asks for. It waits for its turn if much of those has to
 /// be evaluated.
-async fn read_world<T: Send + 'static>(
+pub(super) async fn read_world<T: Send + 'static>(
     context: &LevelContext,
     own_bytes: u64,
     work: impl Fn(&View, CostCheck) -> Result<T, Problem> + Send + Sync + 'static,
@@ -43,7 +43,7 @@ async fn read_world<T: Send + 'static>(
     context.blocking_costed("this terrain and scatter", own_bytes + STEP_BYTES, work).await
 }
 
-fn describe(revision: u64, world: &World) -> WorldManifest {
+pub(super) fn describe(revision: u64, world: &World) -> WorldManifest {
     let terrain = |terrain: &Terrain| TerrainManifest {
         id: terrain.id,
         columns: terrain.size()[0],

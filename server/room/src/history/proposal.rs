@@ -2,10 +2,11 @@
 //!
 //! A [`Proposal`] only gathers the states. `outcome` works out what a reviewer's choices make of them. `comparison`
 //! has what there is to read: `measures` says what each change does, `groups` folds like ones, and `areas` sorts them
-//! by place. `review` puts the two together.
+//! by place. `choices` rewords that for the outcome, and `review` puts it all together.
 
 mod areas;
 mod cache;
+mod choices;
 mod comparison;
 mod groups;
 mod measures;
@@ -98,14 +99,22 @@ impl View {
         source: &View,
         open: OpenLevel,
     ) -> Result<bool, Problem> {
-        let key = (request.id, request.steps.len(), [self.key(), source.key()]);
-        self.timeline.reviews.approvals.get_or_make(key, || {
+        self.timeline.reviews.approvals.get_or_make(self.approval_key(request, source), || {
             match self.proposal_of(request, None, source, open).and_then(|it| it.approved_outcome(request)) {
                 Ok(_) => Ok(true),
                 Err(Problem { code: Code::Conflict | Code::Invalid | Code::NotFound, .. }) => Ok(false),
                 Err(problem) => Err(problem),
             }
         })
+    }
+
+    /// The same if it has been worked out for these states already, which takes no memory to tell.
+    pub fn approval_stands_if_known(&self, request: &ReviewRequest, source: &View) -> Option<bool> {
+        self.timeline.reviews.approvals.get(&self.approval_key(request, source))
+    }
+
+    fn approval_key(&self, request: &ReviewRequest, source: &View) -> (u64, usize, [StateKey; 2]) {
+        (request.id, request.steps.len(), [self.key(), source.key()])
     }
 
     fn key(&self) -> StateKey {

@@ -45,12 +45,14 @@ pub struct RequestUpdate {
 impl View {
     /// Oldest first.
     pub fn requests(&self, query: &RequestsQuery) -> Result<Vec<ReviewRequest>, Problem> {
-        let (part, limit) = (if query.ended { "" } else { UNDER_WAY }, page_size(query.limit, 100, 1000)?);
+        let subject = query.branch.map(|id| format!(r#""branch":"{id}""#)).unwrap_or_default();
+        let part = format!("{subject}%{}", if query.ended { "" } else { UNDER_WAY });
+        let limit = page_size(query.limit, 100, 1000)?;
         let before = query.before.map(|id| id.max(1).to_string());
         Ok(self.timeline.store.records_with(
             self.record(),
             REQUESTS,
-            part,
+            &part,
             before.as_deref(),
             limit as u64,
         )?)

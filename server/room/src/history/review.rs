@@ -3,7 +3,7 @@
 use setdress_model::Author;
 use setdress_protocol::api::{
     Code, Comment, Edge, NewThread, Problem, Tag, TagsQuery, Thread, ThreadCounts, ThreadQuery, ThreadUpdate,
-    Time, check_name, optional_page_size,
+    Time, check_name, newest, optional_page_size,
 };
 use setdress_store::TAGS;
 
@@ -41,7 +41,12 @@ impl View {
         {
             return Err(Code::NotFound.because(format_args!("before: there is no tag {name:?}")));
         }
-        Ok(self.timeline.store.records_with(self.record(), TAGS, "", before, limit as u64)?)
+        let read =
+            |limit: usize| self.timeline.store.records_with(self.record(), TAGS, "", before, limit as u64);
+        let Some(since) = query.since else { return Ok(read(limit)?) };
+        let mut tags: Vec<Tag> = read(usize::MAX)?;
+        tags.retain(|tag| tag.revision > since);
+        newest(tags, query.limit)
     }
 
     pub fn has_tag(&self, name: &str) -> Result<bool, Problem> {

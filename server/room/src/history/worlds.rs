@@ -119,7 +119,21 @@ impl View {
         let _turn = worlds.turn.lock();
         // All who watch the same strokes share one evaluation.
         let known = worlds.cached.lock().iter().find(|it| it.draft == draft).map(|it| it.world.clone());
-        known.map_or_else(|| self.timeline.evaluate(&saved, None, draft, &level, check_cost), Ok)
+        known.map_or_else(|| self.timeline.evaluate(&saved, None, draft, &level, None, check_cost), Ok)
+    }
+
+    /// The world of `result`, which a review request would make of this level with the work of the level `source`.
+    pub fn result_world(
+        &self,
+        result: &Level,
+        source: &str,
+        check_cost: CostCheck,
+    ) -> Result<World, Problem> {
+        let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
+        let _turn = self.timeline.worlds.turn.lock();
+        // As a draft, it stays until its pieces have been fetched.
+        let draft = Some((self.revision, Vec::new()));
+        self.timeline.evaluate(&saved, None, draft, result, Some(source), check_cost)
     }
 
     /// The worlds in memory, the newest first.
@@ -142,16 +156,20 @@ impl Timeline {
         let _turn = self.worlds.turn.lock();
         match nearest() {
             Some((0, world)) => Ok(world),
-            other => self.evaluate(&other.unwrap_or_default().1, Some(revision), None, level, check_cost),
+            other => {
+                self.evaluate(&other.unwrap_or_default().1, Some(revision), None, level, None, check_cost)
+            }
         }
     }
 
+    /// Blobs that this level lacks come from the level `source`.
     fn evaluate(
         &self,
         start: &World,
         revision: Option<u64>,
         draft: Option<Draft>,
         level: &Level,
+        source: Option<&str>,
         check_cost: CostCheck,
     ) -> Result<World, Problem> {
         let size = World::cost(level);
@@ -173,7 +191,10 @@ impl Timeline {
         }
 
         let mut world = start.clone();
-        let blobs = |hash| self.store.granted_blob(&self.record.name, hash);
+        let blobs = |hash| match (self.store.granted_blob(&self.record.name, hash), source) {
+            (Err(_), Some(source)) => self.store.granted_blob(source, hash),
+            (found, _) => found,
+        };
         if let Err(error) = world.update(level, &blobs) {
             self.count_worlds(&self.worlds.cached.lock());
             return Err(Code::Invalid.because(error));

@@ -16,14 +16,14 @@ const CHANGED: [u8; 3] = [255, 190, 0];
 const TINT: f32 = 0.2;
 const OUTLINE_PIXELS: u32 = 2;
 
-/// The counts are of nodes that are drawn, whether or not the camera sees them.
+/// The counts are of nodes that are drawn or have a light, a camera or components, whether or not the camera sees them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
     /// Before on the left and after on the right, so it is twice as wide as the view.
     pub png: Base64,
     pub added: usize,
     pub removed: usize,
-    /// Moved, or given other geometry or another look.
+    /// Moved, or given other geometry, another look or other components.
     pub changed: usize,
 }
 
@@ -72,6 +72,14 @@ impl LevelWorker {
                 let nodes = self.renderer.pick(&view, view.size.into())?.nodes;
                 let marked: Vec<_> = nodes.iter().map(|node| marks.get(node.as_ref()?).copied()).collect();
                 highlight(&mut picture, &marked);
+                let mut spots = vec![None; marked.len()];
+                for (node, spot) in self.renderer.locate_undrawn(&view, marks.keys().copied())? {
+                    for y in spot.y..spot.y + spot.height {
+                        let start = (y * view.size.width + spot.x) as usize;
+                        spots[start..start + spot.width as usize].fill(Some(marks[&node]));
+                    }
+                }
+                highlight(&mut picture, &spots);
             }
             caption(&mut picture, &text);
             Ok(picture)

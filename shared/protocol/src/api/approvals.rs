@@ -56,6 +56,14 @@ pub struct WithdrawalRequest {
 pub struct ApprovalsQuery {
     /// Also list those that were withdrawn.
     pub withdrawn: bool,
+    pub profile: Option<String>,
+    /// Only those of the cooked content with this hash.
+    pub content: Option<String>,
+    /// Only those of revisions after this one.
+    pub since: Option<u64>,
+    /// Only those that tell where this revision stands: its own, those of the nearest approved revision before it,
+    /// and those of the newest approved revision. A purged one never stands in for either of those two.
+    pub around: Option<u64>,
     /// Only those that are older than the one with this id.
     pub before: Option<u64>,
     /// Only the newest of them, up to this many.

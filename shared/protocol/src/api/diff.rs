@@ -66,6 +66,9 @@ pub struct ObjectChange {
     /// The instance that it is a part of, or the prefab that it is in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<String>,
+    /// For a variant of a material or a prefab: the name of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant_of: Option<String>,
     /// For a node with a new parent: it is where it was, whatever its new transform says.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stayed: bool,
@@ -106,7 +109,6 @@ impl ObjectChange {
             return None;
         }
         let named = if level.kind(id).is_some() { level } else { before };
-        let holder = part.as_ref().map(|part| part.object).or_else(|| level.prefab_around(level.parent(id)));
         let is_placed_anew = change == ChangeKind::Changed
             && named.kind(id) == Some(Kind::Node)
             && (delta.touches(&field::PARENT) || delta.touches(&field::TRANSLATION));
@@ -119,7 +121,8 @@ impl ObjectChange {
             change,
             fields,
             authors: Vec::new(),
-            within: holder.map(|holder| level.title(holder)),
+            within: within(level, id, part.as_ref()),
+            variant_of: original(named, id).map(|original| named.title(original)),
             stayed: delta.touches(&field::PARENT)
                 && places.is_some_and(|[was, is]| was.abs_diff_eq(is, TOLERANCE)),
             distance: places
@@ -128,6 +131,27 @@ impl ObjectChange {
             restored: change == ChangeKind::Added && before.kind(id).is_some(),
         })
     }
+}
+
+/// What a material or a prefab is a variant of. A prefab's variant holds nothing but one instance of it.
+fn original(level: &Level, id: Id) -> Option<Id> {
+    match level.kind(id)? {
+        Kind::Material => level.object(id)?.id(&field::BASE),
+        Kind::Prefab => match Vec::from_iter(level.children(Some(id)))[..] {
+            [only] => level.prefab_of(only),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn within(level: &Level, id: Id, part: Option<&Address>) -> Option<String> {
+    let Some(part) = part else { return Some(level.title(level.prefab_around(level.parent(id))?)) };
+    Some(match level.prefab_around(Some(part.object)) {
+        Some(prefab) if original(level, prefab).is_some() => level.title(prefab),
+        Some(prefab) => format!("{} in {}", level.title(part.object), level.title(prefab)),
+        None => level.title(part.object),
+    })
 }
 
 impl From<(Field, Option<Value>, Option<Value>)> for FieldChange {

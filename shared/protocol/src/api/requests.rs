@@ -165,6 +165,8 @@ impl NewRequestStep {
 pub struct RequestsQuery {
     /// Also list those that have ended.
     pub ended: bool,
+    /// Only those for the branch of this id.
+    pub branch: Option<Id>,
     /// For the next page, the lowest id of the last.
     pub before: Option<u64>,
     /// 100 unless given, and at most 1,000.
@@ -244,10 +246,10 @@ pub struct Review {
     pub update: Option<ReviewUpdate>,
     /// Of what would land with these choices.
     pub counts: ChangeCounts,
-    /// All of each author's work, whatever the choices.
+    /// What lands of each author's work.
     #[schema(value_type = BTreeMap<String, AuthorWork>)]
     pub authors: BTreeMap<Author, AuthorWork>,
-    /// Those that stand out come first, and then the busiest.
+    /// Those that stand out come first, and then the busiest. The choices move none, but may add one at the end.
     pub areas: Vec<Area>,
     /// A page of the changes, in the order of the areas and their groups. One that lands is given as it lands.
     pub changes: Vec<ObjectChange>,
@@ -284,7 +286,7 @@ pub struct NamedState {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AuthorWork {
     #[serde(flatten)]
     pub counts: ChangeCounts,
@@ -306,8 +308,9 @@ pub struct ReviewUpdate {
 pub struct ChangeGroup {
     #[schema(value_type = Vec<String>)]
     pub authors: Vec<Author>,
-    /// What they did, such as `added 48 Fort wall and Fort`.
+    /// What they did, such as `added 48 Fort wall and Fort`. It is of those that land, if any do.
     pub text: String,
+    /// Of all of them, as they were made.
     pub counts: ChangeCounts,
     /// How many of them do not land with the choices.
     pub left_out: usize,
@@ -324,6 +327,7 @@ pub struct Area {
     /// The least and the greatest corner of the box around them. Changes to assets and settings have none.
     #[schema(value_type = Option<Vec<Vec<f64>>>)]
     pub bounds: Option<[[f64; 3]; 2]>,
+    /// Of those that land.
     pub counts: ChangeCounts,
     #[schema(value_type = Vec<String>)]
     pub authors: Vec<Author>,

@@ -18,6 +18,8 @@ pub struct Tag {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TagsQuery {
+    /// Only those of revisions after this one.
+    pub since: Option<u64>,
     /// Only those that are older than the tag of this name.
     pub before: Option<String>,
     /// Only the newest of them, up to this many.

@@ -38,7 +38,7 @@ export function useSubject(editor: Editor, ids: Id[]): { subject: Subject; error
     () => session.status.value === 'online' && session.outbox.entries.value.length === 0,
   )
   const loadBlame = async (signal: AbortSignal) => {
-    if (ids.length > 1 || !isSettled.value) return undefined
+    if (ids.length > 1 || !isSettled.value || editor.result) return undefined
     const request = { query: { at: history.at.peek() ?? undefined }, signal }
     const lines = await session.api.json<Blame[]>(`/blame/${ids[0]}`, request).catch(noneIfUnwritten)
     return { id: ids[0], lines }

@@ -1,10 +1,11 @@
 import { BadgeCheck } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import { PROFILES, profile } from '../../model/approvals'
+import { PROFILES, type Standing, approve, profile } from '../../model/approvals'
 import type { Editor } from '../../model/editor'
 import { count, inBackground, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { Button, Prompt, Select } from '../controls'
+import { useStanding } from '../milestones'
 
 export function ProfileChoice() {
   return (
@@ -17,17 +18,26 @@ export function ProfileChoice() {
   )
 }
 
+interface Props {
+  editor: Editor
+  revision: number
+  /** None until it is known. */
+  standing?: Standing
+}
+
 /** Whether a revision may ship in the chosen profile. */
-export function ApprovalStatus({ editor, revision }: { editor: Editor; revision: number }) {
-  const { approvals, history, session } = editor
-  const own = approvals.of(revision)
-  const earlier = approvals.before(revision)
-  const later = approvals.after(revision)
-  const purged = approvals.all.value.find(
-    (it) => it.revision === revision && it.profile === profile.value,
-  )?.purged
+export function ApprovalStatus({ editor, revision, standing }: Props) {
+  const { history, session } = editor
+  if (!standing) {
+    return (
+      <p class="verdict">
+        <BadgeCheck /> Its approvals are not known yet.
+      </p>
+    )
+  }
+  const { own, earlier, later, purged } = standing
   const withdraw = async (id: number) => {
-    await approvals.withdraw(id)
+    await session.api.json(`/approvals/${id}/withdraw`, { body: {} })
     showMessage(`You have withdrawn an approval of revision ${revision} for ${profile.value}.`)
   }
   const since = earlier
@@ -64,19 +74,20 @@ export function ApprovalStatus({ editor, revision }: { editor: Editor; revision:
 
 /** Approves the revision that shows. It stops following the present as soon as someone reaches for it. */
 export function ApprovalForm({ editor }: { editor: Editor }) {
-  const { approvals, history, session } = editor
+  const { history, session } = editor
   const [pointedAt, setPointedAt] = useState<number>()
   const [hasPaused, setPaused] = useState(false)
   const revision = history.at.value ?? pointedAt ?? history.revision.value
   const name = session.welcome.value?.name
-  if (!session.may('approve') || approvals.of(revision).some(({ author }) => author === name)) return null
+  const standing = useStanding(editor, revision)
+  if (!session.may('approve') || standing?.own.some(({ author }) => author === name)) return null
   const pause = () => {
     if (history.at.peek() !== null) return
     setPaused(true)
     inBackground(history.seek(revision))
   }
-  const approve = async (note: string) => {
-    const approval = await approvals.approve(revision, note)
+  const submit = async (note: string) => {
+    const approval = await approve(session, revision, note)
     showMessage(`Revision ${approval.revision} is approved for ${approval.profile}.`)
     if (hasPaused && history.at.peek() === revision) inBackground(history.seek(null))
     setPaused(false)
@@ -88,7 +99,7 @@ export function ApprovalForm({ editor }: { editor: Editor }) {
       onPointerLeave={() => setPointedAt(undefined)}
       onFocusIn={pause}
     >
-      <Prompt label="Note" action={`Approve ${revision}`} isOptional submit={approve} />
+      <Prompt label="Note" action={`Approve ${revision}`} isOptional submit={submit} />
     </div>
   )
 }

@@ -11,6 +11,7 @@ import { save } from '../../model/transfer'
 import { activeViewport } from '../active-viewport'
 import { Avatar, Button, Problem, Section } from '../controls'
 import { type Loaded, useLoaded } from '../hooks'
+import { useStanding } from '../milestones'
 import { ApprovalStatus, ProfileChoice } from './approval'
 import { COSTS, OverBudget } from './costs'
 
@@ -23,12 +24,13 @@ const signed = (amount: number, format: (amount: number) => string) =>
 
 /** What the worker makes of one revision. It stays on that one until asked, however fast the team edits. */
 export function Build({ editor }: { editor: Editor }) {
-  const { session, history, approvals } = editor
+  const { session, history } = editor
   const [head, setHead] = useState(session.revision.peek())
   const profile = chosenProfile.value
   const revision = history.at.value ?? head
+  const standing = useStanding(editor, revision)
   // A patch is only of use on a pack that players may have.
-  const shipped = history.since.value ?? approvals.before(revision)?.revision
+  const shipped = history.since.value ?? standing?.earlier?.revision
   const base = Math.min(revision, shipped ?? Math.max(1, revision - COSTED_REVISIONS))
   const [round, setRound] = useState(0)
 
@@ -69,7 +71,7 @@ export function Build({ editor }: { editor: Editor }) {
             <CircleCheck /> Cooked <code>{cook.value?.slice(0, 16)}</code>
           </p>
         </Outcome>
-        <ApprovalStatus editor={editor} revision={revision} />
+        <ApprovalStatus editor={editor} revision={revision} standing={standing} />
         {!frame.isLoading && frame.value?.warnings.map((warning) => <Problem key={warning} text={warning} />)}
         {behind > 0 && <Button label={`Build the ${count(behind, 'newer edit')}`} run={refresh} />}
         <div class="buttons">

@@ -12,6 +12,8 @@ import { titled } from '../inspector/inputs'
 import { Value } from './values'
 
 const FIELDS_AT_FIRST = 6
+/** What says which object a new variant or override is, and not how it differs. */
+const IDENTITY = ['kind', 'name', 'folder', 'base', 'instance', 'part']
 
 /** All of a difference, a page at a time. Deletions come first. */
 export function DifferenceList({ editor, difference }: { editor: Editor; difference: Difference }) {
@@ -51,12 +53,18 @@ export function ChangeList({ changes, ...props }: Props & { changes: ObjectChang
 }
 
 function Change({ editor, names, choice, show, change: changed }: Props & { change: ObjectChange }) {
-  const { object, name, within, change, kind, authors = [], stayed, distance, restored } = changed
+  const { object, name, within, change, kind, authors = [], stayed, distance, restored, variant_of } = changed
   const [showsAll, setShowsAll] = useState(false)
   // A new parent brings a new transform, whose numbers are in another space than the old ones.
   const isRegrouped = changed.fields.some(({ field }) => field === 'parent')
   const hidden = stayed ? [...TRANSFORM, 'order'] : isRegrouped ? ['translation', 'order'] : []
-  const fields = change === 'changed' ? changed.fields.filter(({ field }) => !hidden.includes(field)) : []
+  // Of a new object, only what it has in the place of another's values.
+  const inherits = Boolean(variant_of) || kind === 'override'
+  const isOverride = (field: string) =>
+    inherits ? !IDENTITY.includes(field) : /^(materials|parameters)\./.test(field)
+  const fields = changed.fields.filter(({ field }) =>
+    change === 'added' ? isOverride(field) : !hidden.includes(field),
+  )
   const deed = stayed ? 'regrouped' : restored ? 'brought back' : change
   const shown = showsAll ? fields : fields.slice(0, FIELDS_AT_FIRST)
   const inViewport = () =>
@@ -72,6 +80,7 @@ function Change({ editor, names, choice, show, change: changed }: Props & { chan
         <span class="name">{plain(within ? `${name} in ${within}` : name)}</span>
         <span class="faint name">
           {kind && !['node', 'override', 'level'].includes(kind) && `${kind.replace('_', ' ')} `}
+          {variant_of && `variant of ${plain(variant_of)} `}
           {deed}
           {authors.length > 0 && ` by ${authors.join(', ')}`}
           {!stayed && distance
@@ -84,6 +93,8 @@ function Change({ editor, names, choice, show, change: changed }: Props & { chan
           <span class="faint">{titled(fieldName(field))}</span>
           {field === 'order' ? (
             'changed'
+          ) : change === 'added' ? (
+            value(field, after)
           ) : (
             <>
               {value(field, before)}→{value(field, after)}

@@ -6,11 +6,15 @@ import { inBackground } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { plain } from '../../model/wording'
 import { Avatar, Button, Menu, Prompt, Section, Select } from '../controls'
+import { useApprovals, useStanding, useTags } from '../milestones'
 import { ActionButton } from '../shortcuts'
 import { ApprovalForm, ApprovalStatus, ProfileChoice } from './approval'
 import { DifferenceList } from './changes'
 
 const PAGE = 60
+const TAGS_PAGE = 20
+/** Of the tags, and of the approvals, that the listed edits have. */
+const MOST_CHIPS = 10_000
 
 /** What changed, who did it, and whether it may ship. */
 export function Changes({ editor }: { editor: Editor }) {
@@ -26,27 +30,34 @@ export function Changes({ editor }: { editor: Editor }) {
 function Revision({ editor }: { editor: Editor }) {
   const { session, history } = editor
   const revision = history.revision.value
+  const standing = useStanding(editor, revision)
   const tools = (
     <>
       <ProfileChoice />
-      {session.may('comment') && <Tags editor={editor} />}
+      {session.may('comment') && (
+        <Menu label="Tag this revision" icon={Tag} leftward stays>
+          <NewTag editor={editor} />
+          <Tags editor={editor} />
+        </Menu>
+      )}
     </>
   )
   return (
     <Section title={`Revision ${revision}`} tools={tools}>
-      <ApprovalStatus editor={editor} revision={revision} />
+      <ApprovalStatus editor={editor} revision={revision} standing={standing} />
       <ApprovalForm editor={editor} />
     </Section>
   )
 }
 
 function Tags({ editor }: { editor: Editor }) {
-  const { session, discussion } = editor
+  const { session } = editor
+  const [limit, setLimit] = useState(TAGS_PAGE)
+  const tags = useTags(editor, undefined, limit)
   const remove = (name: string) => session.api.json(`/tags/${encodeURIComponent(name)}`, { method: 'DELETE' })
   return (
-    <Menu label="Tag this revision" icon={Tag} leftward stays>
-      <NewTag editor={editor} />
-      {discussion.tags.value.map(({ name, revision }) => (
+    <>
+      {tags.toReversed().map(({ name, revision }) => (
         <Button
           key={name}
           label={`Remove the tag ${name} from ${revision}`}
@@ -55,7 +66,8 @@ function Tags({ editor }: { editor: Editor }) {
           run={() => remove(name)}
         />
       ))}
-    </Menu>
+      {tags.length === limit && <Button label="Show earlier tags" run={() => setLimit(limit + TAGS_PAGE)} />}
+    </>
   )
 }
 
@@ -98,11 +110,16 @@ function Comparison({ editor }: { editor: Editor }) {
 const peopleOf = ({ author, contributors = [] }: LogEntry) => [author, ...contributors]
 
 function Log({ editor }: { editor: Editor }) {
-  const { session, history, discussion, approvals, level } = editor
+  const { session, history, level } = editor
   const [limit, setLimit] = useState(PAGE)
   const [author, setAuthor] = useState('')
   const all = history.log.value
   const log = author ? all.filter((entry) => peopleOf(entry).includes(author)) : all
+  const shown = log.slice(0, limit)
+  // In steps, so that not every edit asks again.
+  const since = PAGE * Math.floor(Math.max(0, (shown.at(-1)?.revision ?? session.revision.value) - 1) / PAGE)
+  const tags = Map.groupBy(useTags(editor, since, MOST_CHIPS), ({ revision }) => revision)
+  const approvals = Map.groupBy(useApprovals(editor, since, MOST_CHIPS), ({ revision }) => revision)
   const more = async () => {
     if (limit >= log.length) await history.loadOlder()
     setLimit(limit + PAGE)
@@ -121,7 +138,7 @@ function Log({ editor }: { editor: Editor }) {
   return (
     <Section title="Edits" tools={filter}>
       <ol class="log">
-        {log.slice(0, limit).map(({ revision, author, label, time, contributors }) => {
+        {shown.map(({ revision, author, label, time, contributors }) => {
           const to = String(revision)
           const revert = (label: string, body: unknown, icon = Undo2) =>
             session.may('edit') && (
@@ -137,14 +154,12 @@ function Log({ editor }: { editor: Editor }) {
                 <span class="faint">
                   {revision} · {author} · {formatTime(time)}
                   {contributors && ` · work by ${contributors.join(', ')}`}
-                  {discussion.tags.value.map(
-                    (tag) => tag.revision === revision && <span class="chip">{tag.name}</span>,
-                  )}
-                  {[
-                    ...new Set(
-                      approvals.all.value.filter((it) => it.revision === revision).map((it) => it.profile),
-                    ),
-                  ].map((profile) => (
+                  {tags.get(revision)?.map(({ name }) => (
+                    <span key={name} class="chip">
+                      {name}
+                    </span>
+                  ))}
+                  {[...new Set(approvals.get(revision)?.map((it) => it.profile))].map((profile) => (
                     <span key={profile} class="chip approved">
                       approved for {profile}
                     </span>

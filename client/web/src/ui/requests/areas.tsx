@@ -2,7 +2,7 @@ import { plain } from '../../model/wording'
 import { classes } from '../controls'
 import { Group, everyone } from './changes'
 import { Picture } from './picture'
-import { type Reviewing, countsText, linkToWork } from './reviewing'
+import { type Reviewing, countsText, linkToResult } from './reviewing'
 
 interface Props extends Reviewing {
   index: number
@@ -24,8 +24,8 @@ export function AreaCard({ index, isMarked, ...reviewing }: Props) {
           </span>
         )}
         <span class="gap" />
-        <a class="button worded" href={linkToWork(review, area.bounds)} target="_blank">
-          Look around in {review.after.name}
+        <a class="button worded" href={linkToResult(reviewing, area.bounds)} target="_blank">
+          Look around
         </a>
       </header>
       <Picture {...reviewing} subject={{ area: index }} isMarked={isMarked} />

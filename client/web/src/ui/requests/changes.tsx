@@ -10,7 +10,7 @@ import { listed, plain } from '../../model/wording'
 import { Button, Problem } from '../controls'
 import { useLoaded } from '../hooks'
 import { ChangeList } from '../panels/changes'
-import { type Reviewing, linkToWork } from './reviewing'
+import { type Reviewing, linkToResult } from './reviewing'
 
 const PAGE = 100
 /** The server's limit on one page. */
@@ -51,7 +51,9 @@ export function Group({ area, index, ...reviewing }: Reviewing & { area: number;
           <Chevron />
           <span>{groupText(group)}</span>
           {group.left_out > 0 && (
-            <span class="chip">{group.left_out < total && formatInteger(group.left_out)} left out</span>
+            <span class="chip">
+              {group.left_out < total && `${formatInteger(group.left_out)} more`} left out
+            </span>
           )}
         </button>
       </div>
@@ -85,13 +87,12 @@ export function FoundChanges({ query, ...reviewing }: Reviewing & { query: Revie
 
 /** Each with its tick. `page` has their names and places. */
 export function Changes({
-  editor,
-  review,
-  choices,
-  choose,
   changes,
-  page: { names, places },
+  page,
+  ...reviewing
 }: Reviewing & { changes: ObjectChange[]; page: Review }) {
+  const { editor, review, choices, choose } = reviewing
+  const { names, places } = page
   const leftOut = new Set(choices.leave_out)
   const choice = ({ object, name }: ObjectChange) => (
     <input
@@ -105,6 +106,6 @@ export function Changes({
       }
     />
   )
-  const show = ({ object }: ObjectChange) => open(linkToWork(review, places[object], [object]))
+  const show = ({ object }: ObjectChange) => open(linkToResult(reviewing, places[object], [object]))
   return <ChangeList {...{ editor, changes, names, choice, show }} />
 }

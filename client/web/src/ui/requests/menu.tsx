@@ -6,6 +6,9 @@ import type { Editor } from '../../model/editor'
 import { STATES } from '../../model/requests'
 import { Button, Menu, Problem, Prompt, Section } from '../controls'
 import { useLoaded } from '../hooks'
+import { usePages } from '../studio/pages'
+
+const PAGE = 30
 
 export function RequestsMenu({ editor }: { editor: Editor }) {
   const waiting = editor.requests.underWay.value.length
@@ -31,16 +34,21 @@ function Requests({ editor }: { editor: Editor }) {
     const fork = info.peek()?.fork
     const parent = fork && (await client.json<LevelInfo[]>('/levels')).find(({ id }) => id === fork.level)
     if (!parent) return undefined
-    const all = await client.level(parent.name).json<ReviewRequest[]>('/requests')
+    const query = { branch: info.peek()?.id }
     return {
       ...parent,
-      requests: all.filter(({ subject }) => 'branch' in subject && subject.branch === info.peek()?.id),
+      requests: await client.level(parent.name).json<ReviewRequest[]>('/requests', { query }),
     }
   }
   const { value: parent, error, isLoading } = useLoaded(loadParent, [])
   // An edit of the level may have outdated an approval since the requests were last told of.
-  const loadAll = () => session.api.json<ReviewRequest[]>('/requests', { query: { ended: showsEnded } })
-  const own = useLoaded(loadAll, [showsEnded, requests.underWay.value]).value ?? requests.underWay.value
+  const loadPage = async (before?: number) => {
+    const query = { ended: showsEnded, before, limit: PAGE }
+    const listed = await session.api.json<ReviewRequest[]>('/requests', { query })
+    return { listed, next: listed.length === PAGE ? listed[0]!.id : undefined }
+  }
+  const { pages, more } = usePages(loadPage, [showsEnded, requests.underWay.value])
+  const own = pages?.toReversed().flatMap(({ listed }) => listed) ?? requests.underWay.value.slice(-PAGE)
   const ask = (level: string, subject: object) => async (title: string) => {
     const body = { title, at: String(at), ...subject }
     go({ level, request: (await client.level(level).json<ReviewRequest>('/requests', { body })).id })
@@ -63,6 +71,7 @@ function Requests({ editor }: { editor: Editor }) {
       >
         {parent && rows(parent.name, parent.requests)}
         {rows(session.name, own)}
+        {more && <Button label="Show earlier requests" run={more} />}
         {own.length + (parent?.requests.length ?? 0) === 0 && <p class="note">Nothing waits for review.</p>}
         {error && <Problem text={error} />}
       </Section>

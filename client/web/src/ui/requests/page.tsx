@@ -3,7 +3,7 @@ import { useMemo, useRef, useState } from 'preact/hooks'
 import type { Choices, RequestAction, Review, ReviewQuery, ReviewRequest } from '../../api/types'
 import { link } from '../../model/address'
 import type { Editor } from '../../model/editor'
-import { STATES, hasEnded } from '../../model/requests'
+import { STATES, type Unsent, hasEnded, unsentKey } from '../../model/requests'
 import { loadSetting, saveSetting } from '../../model/storage'
 import { listed, plain } from '../../model/wording'
 import { Avatar, Button, Empty, Problem, Section } from '../controls'
@@ -16,17 +16,10 @@ import '../../styles/requests.css'
 
 const SUMMARY = { most: 3, comma: '; ', and: '; ' }
 
-/** What a reviewer has chosen and typed, and has yet to send. It outlives a look around the level, and a reload. */
-interface Unsent {
-  text: string
-  choices?: Choices
-}
-
 /** All that a reviewer needs of one request. */
 export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
   const { session } = editor
-  const { level, name } = session.welcome.peek()!
-  const key = `request.${level}.${id}.${name}`
+  const key = unsentKey(session, id)
   const unsent = useSignal(useMemo(() => loadSetting<Unsent | null>(key) ?? { text: '' }, [key]))
   const keep = (change: Partial<Unsent>) => saveSetting(key, (unsent.value = { ...unsent.peek(), ...change }))
   const [author, setAuthor] = useState<string>()
@@ -132,7 +125,7 @@ export function RequestPage({ editor, id }: { editor: Editor; id: number }) {
                     <span class="name">{name}</span>
                     <span class="faint">{countsText(work)}</span>
                   </button>
-                  <p class="work">{plain(listed(work.summary, SUMMARY))}</p>
+                  <p class="work">{plain(listed(work.summary, SUMMARY)) || 'All is left out.'}</p>
                 </div>
               ))}
             </Section>

@@ -32,13 +32,18 @@ export function countsText(counts: ChangeCounts): string {
   return parts.join(', ') || 'No changes'
 }
 
-/** To the work as its authors left it, compared with where it began, and with a box in view. */
-export function linkToWork({ before, after }: Review, corners?: number[][] | null, selection?: Id[]): string {
+/** To just the result that a review is of, with a box in view. */
+export function linkToResult(
+  { editor, review }: Reviewing,
+  corners?: number[][] | null,
+  selection?: Id[],
+): string {
   const box = corners && new Box3(new Vector3(...corners[0]!), new Vector3(...corners[1]!))
   return link({
-    level: after.name,
-    at: String(after.revision),
-    since: before.level === after.level ? before.revision : 1,
+    level: editor.session.name,
+    request: review.request.id,
+    at: String(review.revision),
+    outcome: review.outcome,
     camera: box ? framing(FIRST_VIEW, box.expandByScalar(MARGIN_METRES), 16 / 9) : undefined,
     selection,
   })

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks'
 import type { Conflict } from '../../api/types'
-import { withTaken } from '../../model/requests'
+import { withLeftOut, withTaken } from '../../model/requests'
 import { Button, Search, Section } from '../controls'
 import { AreaCard } from './areas'
 import { Changes, FoundChanges, groupText } from './changes'
@@ -66,7 +66,13 @@ function BothSides(props: Reviewing & { isMarked: boolean }) {
   const pictured = useState<number>()
   const [clash] = pictured
   const level = editor.session.name
-  const take = choose && ((some: Conflict[], takes: boolean) => choose((it) => withTaken(it, some, takes)))
+  const take =
+    choose &&
+    ((some: Conflict[], takes: boolean) => {
+      // An object that only a clash would change has no tick once it is left out, so taking the clash ticks it.
+      const unlisted = some.map(({ object }) => object).filter((id) => !(id in review.left_out))
+      choose((it) => withTaken(takes ? withLeftOut(it, unlisted, false) : it, some, takes))
+    })
   // Taking a clash over what the level had deleted deletes it again, which is the level's side.
   const isRevived = ({ clash }: Conflict) => clash?.kind === 'revived'
   const prefer = (isBranch: boolean) => {

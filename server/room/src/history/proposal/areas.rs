@@ -4,10 +4,7 @@
 //! in one area. The one with the most changes is cut in two, at the widest gap that has many on both sides, until each
 //! is small or there are enough. One person's job, such as the walls of a fort, counts as one point and is never cut.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use glam::DVec3;
 use setdress_geometry::Bounds;
@@ -15,7 +12,7 @@ use setdress_model::{Id, Kind};
 use setdress_protocol::api::Area;
 
 use super::{
-    groups::{Group, by_stem, counts, fold, listed, weight},
+    groups::{Group, authors, by_stem, counts, fold, listed, weight},
     measures::{FAR, MeasuredChange, Verb},
     places::BoundsCache,
 };
@@ -38,6 +35,7 @@ const STRAYS_ONE_IN: usize = 50;
 type Changes<'a> = Vec<&'a MeasuredChange>;
 
 /// An area, with the objects in each of its groups.
+#[derive(Clone)]
 pub(super) struct AreaWithMembers {
     pub area: Area,
     pub groups: Vec<Vec<Id>>,
@@ -131,12 +129,16 @@ fn standing_out(job: Changes, places: &mut BoundsCache) -> AreaWithMembers {
     let own = group.0.iter().flat_map(|it| it.place.into_iter().chain(it.earlier_place));
     let users: Vec<Bounds> = group.users().into_iter().filter_map(|node| places.place(node)).collect();
     let bounds = own.reduce(Bounds::union).or_else(|| frame(&users));
+    let mut found = area(name_standing_out(&group), group.0);
+    (found.area.stands_out, found.area.bounds) = (true, bounds.map(Bounds::corners));
+    found
+}
+
+pub(super) fn name_standing_out(group: &Group) -> String {
     let MeasuredChange { change, verb, is_first_light, .. } = group.0[0];
     let who = if change.authors.is_empty() { "Someone".to_owned() } else { listed(&change.authors) };
     let where_to = if *verb == Verb::Added && !is_first_light { " far from the others" } else { "" };
-    let mut found = area(format!("{who} {}{where_to}", group.text()), group.0);
-    (found.area.stands_out, found.area.bounds) = (true, bounds.map(Bounds::corners));
-    found
+    format!("{who} {}{where_to}", group.text())
 }
 
 /// Each change comes with the point that it counts as.
@@ -199,13 +201,13 @@ fn name_of(changes: &[&MeasuredChange]) -> String {
     ))
 }
 
-fn area(name: String, changes: Changes) -> AreaWithMembers {
+pub(super) fn area(name: String, changes: Changes) -> AreaWithMembers {
     // A picture should show where things came from too, if that is near.
     let places = changes
         .iter()
         .flat_map(|it| it.place.into_iter().chain(it.earlier_place.filter(|_| it.shift.length() < SMALL)));
     let bounds = frame(&Vec::from_iter(places)).map(Bounds::corners);
-    let authors = BTreeSet::from_iter(changes.iter().flat_map(|it| it.change.authors.iter().cloned()));
+    let authors = authors(&changes);
     let (counts, groups) = (counts(changes.iter().copied()), fold(changes));
     AreaWithMembers {
         area: Area {
@@ -214,7 +216,7 @@ fn area(name: String, changes: Changes) -> AreaWithMembers {
             groups: groups.iter().map(Group::summary).collect(),
             bounds,
             counts,
-            authors: authors.into_iter().collect(),
+            authors,
         },
         groups: groups.iter().map(|group| group.0.iter().map(|it| it.change.object).collect()).collect(),
     }

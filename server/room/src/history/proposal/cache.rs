@@ -10,6 +10,7 @@ use super::{ReviewedChange, StateKey, comparison::Comparison};
 #[derive(Default)]
 pub(crate) struct ReviewCache {
     pub(super) comparisons: Recent<[StateKey; 3], Arc<Comparison>, 3>,
+    pub(super) chosen: Recent<([StateKey; 3], Choices), Arc<Comparison>, 2>,
     pub(super) outcomes: Recent<([StateKey; 3], Choices), ReviewedChange, 2>,
     /// Whether an approval stands, by the request, its number of steps, and the states of the level and the branch.
     pub(super) approvals: Recent<(u64, usize, [StateKey; 2]), bool, 1000>,
@@ -18,13 +19,16 @@ pub(crate) struct ReviewCache {
 impl ReviewCache {
     /// How many states of the level it keeps in memory.
     pub fn state_count(&self) -> usize {
-        self.comparisons.entries.lock().len() + self.outcomes.entries.lock().len()
+        self.comparisons.entries.lock().len()
+            + self.chosen.entries.lock().len()
+            + self.outcomes.entries.lock().len()
     }
 
     /// Drops those, and says whether there were any.
     pub fn clear(&self) -> bool {
         let count = self.state_count();
         self.comparisons.entries.lock().clear();
+        self.chosen.entries.lock().clear();
         self.outcomes.entries.lock().clear();
         count > 0
     }
@@ -45,15 +49,18 @@ impl<Key, Value, const KEPT: usize> Default for Recent<Key, Value, KEPT> {
 }
 
 impl<Key: PartialEq, Value: Clone, const KEPT: usize> Recent<Key, Value, KEPT> {
+    pub fn get(&self, key: &Key) -> Option<Value> {
+        self.entries.lock().iter().find(|(known, _)| known == key).map(|(_, value)| value.clone())
+    }
+
     pub fn get_or_make(
         &self,
         key: Key,
         make: impl FnOnce() -> Result<Value, Problem>,
     ) -> Result<Value, Problem> {
-        let known = || self.entries.lock().iter().find(|(it, _)| *it == key).map(|(_, value)| value.clone());
-        let at_once = known();
+        let at_once = self.get(&key);
         let _turn = at_once.is_none().then(|| self.turn.lock());
-        let value = at_once.or_else(known).map_or_else(make, Ok)?;
+        let value = at_once.or_else(|| self.get(&key)).map_or_else(make, Ok)?;
         let mut entries = self.entries.lock();
         entries.retain(|(known, _)| *known != key);
         entries.truncate(KEPT - 1);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use foldhash::HashMap;
 use setdress_geometry::Bounds;
 use setdress_model::{Author, BlobHash, Context, Delta, Field, Id, Kind, Level};
-use setdress_protocol::api::{AuthorWork, Conflict, Problem, ResultPictureQuery, problem};
+use setdress_protocol::api::{AuthorWork, Choices, Conflict, Problem, ResultPictureQuery, problem};
 
 use super::{
     Proposal,
@@ -77,15 +77,7 @@ impl Proposal {
             [&self.start().level, &changed].map(|level| BoundsCache::new(level, &target.timeline.store));
         let changes = measure(changes, &mut places);
         let areas = areas(&changes, &mut places[1]);
-        let mut by_author = BTreeMap::<&Author, Vec<_>>::new();
-        for it in &changes {
-            it.change.authors.iter().for_each(|author| by_author.entry(author).or_default().push(it));
-        }
-        let work = |own: Vec<&MeasuredChange>| AuthorWork {
-            counts: counts(own.iter().copied()),
-            summary: fold(own).iter().map(Group::text).collect(),
-        };
-        let authors = by_author.into_iter().map(|(author, own)| (author.clone(), work(own))).collect();
+        let authors = work_by_author(&changes);
         let changes = changes.into_iter().map(|it| (it.change.object, it)).collect();
         Ok(Comparison { changed, changes, areas, authors, clashes, listing })
     }
@@ -115,8 +107,8 @@ impl Proposal {
     }
 
     /// What the picture of an area, of a clash or else of the whole level shows.
-    pub fn picture(&self, query: &ResultPictureQuery) -> Result<PictureSubject, Problem> {
-        let (comparison, store) = (self.comparison()?, &self.target.timeline.store);
+    pub fn picture(&self, query: &ResultPictureQuery, choices: &Choices) -> Result<PictureSubject, Problem> {
+        let (comparison, store) = (self.comparison_with(choices)?, &self.target.timeline.store);
         let (levels, objects, corners) = match (query.area, query.clash) {
             (None, None) => return Ok(PictureSubject { region: None, nodes: query.plain.then(Vec::new) }),
             (Some(_), Some(_)) => return Err(problem!(Invalid, "give an area or a clash, not both")),
@@ -145,6 +137,18 @@ impl Proposal {
             nodes: if query.plain { Some(Vec::new()) } else { drawn_for(&objects, levels) },
         })
     }
+}
+
+pub(super) fn work_by_author(changes: &[MeasuredChange]) -> BTreeMap<Author, AuthorWork> {
+    let mut by_author = BTreeMap::<&Author, Vec<_>>::new();
+    for it in changes {
+        it.change.authors.iter().for_each(|author| by_author.entry(author).or_default().push(it));
+    }
+    let work = |own: Vec<&MeasuredChange>| AuthorWork {
+        counts: counts(own.iter().copied()),
+        summary: fold(own).iter().map(Group::text).collect(),
+    };
+    by_author.into_iter().map(|(author, own)| (author.clone(), work(own))).collect()
 }
 
 /// The nodes and parts that show changes to these objects, if they can be told from the others.

@@ -1,6 +1,9 @@
 //! Folding like changes into one line each, such as "added 48 Fort wall and Fort".
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use setdress_model::{Author, Id, Kind, field};
 use setdress_protocol::api::{ChangeCounts, ChangeGroup};
@@ -44,11 +47,15 @@ pub(super) fn counts<'a>(changes: impl IntoIterator<Item = &'a MeasuredChange>) 
     counts
 }
 
+pub(super) fn authors(changes: &[&MeasuredChange]) -> Vec<Author> {
+    BTreeSet::from_iter(changes.iter().flat_map(|it| &it.change.authors)).into_iter().cloned().collect()
+}
+
 /// Those with one stem and of one kind together, the weightiest first.
 pub(super) fn by_stem<'a>(changes: &[&'a MeasuredChange]) -> Vec<Vec<&'a MeasuredChange>> {
     let mut stems = BTreeMap::<_, Vec<_>>::new();
     for it in changes {
-        stems.entry((&it.stem, it.change.kind.map(Kind::name))).or_default().push(*it);
+        stems.entry((&it.stem, it.change.kind.map(Kind::name), &it.change.variant_of)).or_default().push(*it);
     }
     let mut stems: Vec<_> = stems.into_values().collect();
     stems.sort_by_key(|alike| Reverse(weight(alike)));
@@ -125,7 +132,7 @@ impl Group<'_> {
                 .filter(|it| ![Kind::Node, Kind::Override, Kind::Stroke, Kind::Level].contains(it));
             let kind =
                 kind.map(|kind| kind.name().replace('_', " ")).filter(|kind| !stem.ends_with(kind.as_str()));
-            match (alike.len(), kind) {
+            let name = match (alike.len(), kind) {
                 (1, _) if stem.starts_with("unnamed ") => format!("an {stem}"),
                 (1, Some(kind)) => format!("the {kind} {}", change.name),
                 (1, None) => change
@@ -134,6 +141,11 @@ impl Group<'_> {
                     .map_or(change.name.clone(), |it| format!("{} in {it}", change.name)),
                 (count, Some(kind)) => format!("{count} {stem} ({kind})"),
                 (count, None) => format!("{count} {stem}"),
+            };
+            match &change.variant_of {
+                Some(base) if alike.len() == 1 => format!("{name} (a variant of {base})"),
+                Some(base) => format!("{name} (variants of {base})"),
+                None => name,
             }
         };
         let mut names: Vec<_> = stems.iter().take(NAMED).map(name).collect();

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use foldhash::{HashMap, HashSet};
 use glam::{DAffine3, DVec3};
 use setdress_geometry::Bounds;
-use setdress_model::{Field, Id, Kind, Level, field, merge::TRANSFORM};
+use setdress_model::{Field, Id, Kind, Level, OVERRIDE_IDENTITY, field, merge::TRANSFORM};
 use setdress_protocol::api::{ChangeKind, FieldChange, ObjectChange};
 
 use super::places::BoundsCache;
@@ -33,6 +33,7 @@ pub(super) enum Verb {
     Adjusted,
 }
 
+#[derive(Clone)]
 pub(super) struct MeasuredChange {
     pub change: ObjectChange,
     pub verb: Verb,
@@ -91,6 +92,8 @@ pub(super) fn measure(
         let verb = match change.change {
             ChangeKind::Deleted => Verb::Deleted,
             ChangeKind::Added if change.restored => Verb::Restored,
+            // The part comes with its instance. All that is new is how it differs from its prefab's.
+            ChangeKind::Added if change.kind == Some(Kind::Override) => verb_of_fields(&change),
             ChangeKind::Added => Verb::Added,
             ChangeKind::Changed if is_far => Verb::MovedFar,
             ChangeKind::Changed if !(1.0 / RESIZED..RESIZED).contains(&growth) => Verb::Resized,
@@ -122,7 +125,11 @@ fn motion(was: DAffine3, is: DAffine3) -> (DVec3, f64) {
 }
 
 fn verb_of_fields(change: &ObjectChange) -> Verb {
-    let fields = || change.fields.iter().map(|it| &it.field);
+    let is_identity = |it: &&Field| change.kind == Some(Kind::Override) && OVERRIDE_IDENTITY.contains(it);
+    let fields = || change.fields.iter().map(|it| &it.field).filter(|it| !is_identity(it));
+    if change.change == ChangeKind::Added && fields().next().is_none() {
+        return Verb::Added;
+    }
     let is_placement = |it: &&Field| TRANSFORM.contains(it) || **it == field::PARENT || **it == field::ORDER;
     if fields().all(|it| is_placement(&it)) {
         if fields().any(|it| *it == field::PARENT) {

@@ -65,9 +65,11 @@ impl Proposal {
         let Comparison { changed, changes, clashes, .. } = &*comparison;
         let omissions = Omissions::of(start, &comparison, choices, &outcome);
 
-        let listed = listed(&comparison, query)?;
-        let shown = Vec::from_iter(listed.iter().skip(query.offset).take(limit).map(|id| &changes[id]));
-        let page = Vec::from_iter(shown.iter().map(|it| as_it_lands(&it.change, start, &outcome.result)));
+        let chosen = self.comparison_with(choices)?;
+        let listed = listed(&chosen, query)?;
+        let shown =
+            Vec::from_iter(listed.iter().skip(query.offset).take(limit).map(|id| &chosen.changes[id]));
+        let page = Vec::from_iter(shown.iter().map(|it| it.change.clone()));
         let area = |AreaWithMembers { area, groups }: &AreaWithMembers| {
             let mut area = area.clone();
             for (group, members) in area.groups.iter_mut().zip(groups) {
@@ -77,6 +79,7 @@ impl Proposal {
         };
         let update = self.update(&request, query.seen)?;
         let mut names = names_in(&page, start, changed);
+        names.extend(names_in(&page, start, &outcome.result));
         names.extend(update.iter().flat_map(|it| names_in(&it.changes, start, &self.after.level)));
         let title =
             |id: Id| (id, if changed.kind(id).is_some() { changed } else { &self.after.level }.title(id));
@@ -92,8 +95,8 @@ impl Proposal {
             newer: self.newest - self.after.revision,
             update,
             counts: outcome.counts,
-            authors: comparison.authors.clone(),
-            areas: comparison.areas.iter().map(area).collect(),
+            authors: chosen.authors.clone(),
+            areas: chosen.areas.iter().map(area).collect(),
             total: listed.len(),
             changes: page,
             places: shown.iter().filter_map(|it| Some((it.change.object, it.place?.corners()))).collect(),
@@ -132,7 +135,7 @@ impl Proposal {
         let Omissions { chosen, whole, partial } =
             Omissions::of(&self.start().level, &comparison, choices, &outcome);
         let mut losses: BTreeMap<_, _> =
-            comparison.authors.keys().map(|it| (it.clone(), BTreeSet::new())).collect();
+            self.comparison_with(choices)?.authors.keys().map(|it| (it.clone(), BTreeSet::new())).collect();
         let mut lose =
             |author: &Author, name: &String| losses.entry(author.clone()).or_default().insert(name.clone());
         for change in chosen.iter().chain(&whole).chain(&partial).map(|id| &comparison.changes[id].change) {
@@ -182,13 +185,4 @@ fn listed(comparison: &Comparison, query: &ReviewQuery) -> Result<Vec<Id>, Probl
         listed.retain(|id| comparison.changes[id].change.name.to_lowercase().contains(&search));
     }
     Ok(listed)
-}
-
-/// With the fields that a taken clash adds, and without those that cannot land.
-fn as_it_lands(change: &ObjectChange, start: &Level, result: &Level) -> ObjectChange {
-    let Some(mut landed) = landing(change.object, start, result) else { return change.clone() };
-    for own in &mut landed.fields {
-        own.author = change.fields.iter().find(|it| it.field == own.field).and_then(|it| it.author.clone());
-    }
-    ObjectChange { authors: change.authors.clone(), ..landed }
 }
