@@ -70,7 +70,17 @@ async fn a_requests_picture_of_terrain_is_aimed_at_the_work_and_follows_the_choi
         "branch vale day",
         "road day Track -p -100,-20 -p -60,-20 --width 12 --layer Clay",
         "request new vale Track --branch day",
+        "branch vale peak",
+        "terrain raise peak -p -60,-60 --radius 6 --height 4",
+        "request new vale Peak --branch peak",
     ]);
+    let (top, bounds) =
+        (height(&server, "peak -p -60,-60"), &server.json("request show vale 2")["areas"][0]["bounds"]);
+    let [low, high] = [0, 1].map(|corner| bounds[corner][1].as_f64().unwrap());
+    assert!(
+        top > 20.0 && (top - 12.0..top).contains(&low) && (top..top + 6.0).contains(&high),
+        "{top} {bounds}"
+    );
     let count_on_each_side = |options: &str, counts: fn([u8; 3]) -> bool| {
         server
             .run_line(&format!("request preview vale 1 --area 1 --size 160x90 -o out.png {options}"))

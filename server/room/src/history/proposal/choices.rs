@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use setdress_model::Id;
+use setdress_model::{Id, Kind};
 use setdress_protocol::api::{Area, ChangeGroup, Choices, ObjectChange, Problem};
 
 use super::{
@@ -38,7 +38,11 @@ impl Proposal {
         let (start, result) = (&self.start().level, self.outcome(choices)?.result);
         let changes = self.with_authors(readable_changes(&start.diff(&result), start, &result), offered)?;
         let mut places = [start, &result].map(|level| BoundsCache::new(level, &self.target.timeline.store));
-        let landing = measure(changes, &mut places);
+        let mut landing = measure(changes, &mut places);
+        // The terrain is not evaluated again for each choice.
+        for it in landing.iter_mut().filter(|it| matches!(it.change.kind, Some(Kind::Stroke | Kind::Road))) {
+            it.place = offered.changes.get(&it.change.object).map_or(it.place, |made| made.place);
+        }
 
         let by_object = HashMap::from_iter(landing.iter().map(|it| (it.change.object, it)));
         let mut areas = Vec::from_iter(offered.areas.iter().map(|area| reworded(area, &by_object)));

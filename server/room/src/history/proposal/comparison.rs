@@ -20,6 +20,8 @@ use crate::history::{View, diff::readable_changes};
 const MARGIN_METRES: f64 = 1.0;
 /// More outlines than this would cover the picture, and make its job large.
 const MAX_OUTLINED: usize = 10_000;
+/// The most that evaluating terrain may take, to learn how high its strokes lie.
+const MAX_WORLD_BYTES: u64 = 512 << 20;
 
 pub(super) struct Comparison {
     /// The level with all the changes that do not clash.
@@ -75,6 +77,15 @@ impl Proposal {
 
         let mut places =
             [&self.start().level, &changed].map(|level| BoundsCache::new(level, &target.timeline.store));
+        if changes.iter().any(|it| matches!(it.kind, Some(Kind::Stroke | Kind::Road))) {
+            // A world that cannot be evaluated does not stand in the way of a review.
+            let check = |bytes| match bytes {
+                ..=MAX_WORLD_BYTES => Ok(()),
+                _ => Err(problem!(TooLarge, "the terrain is too large to measure")),
+            };
+            places[0].world = self.start().world_at(None, &check).ok().map(|(_, world)| world);
+            places[1].world = target.result_world(&changed, &after.record().name, &check).ok();
+        }
         let changes = measure(changes, &mut places);
         let areas = areas(&changes, &mut places[1]);
         let authors = work_by_author(&changes);

@@ -5,15 +5,23 @@ use glam::{DAffine3, DVec3};
 use setdress_geometry::{Bounds, Geometry};
 use setdress_model::{BlobHash, Id, Kind, Level, Object, Value, field};
 use setdress_store::Store;
+use setdress_world::{Terrain, World};
 
 /// Of one group or prefab, this many nodes are measured.
 const MEASURED_NODES: usize = 1000;
 /// Past this much geometry, meshes count as points.
 const MEASURED_BYTES: u64 = 64 << 20;
 
+/// Under a stroke or a road, the ground is sampled at its points and on a grid of this many cells each way.
+const GROUND_CELLS: u32 = 8;
+/// How much is kept in view above and below that ground, in metres.
+const GROUND_MARGIN: f64 = 3.0;
+
 /// Measures the objects of one state.
 pub(super) struct BoundsCache<'a> {
     pub level: &'a Level,
+    /// Strokes and roads lie on its terrain. With none, they are as high as their points.
+    pub world: Option<World>,
     store: &'a Store,
     matrices: HashMap<Id, DAffine3>,
     prefabs: HashMap<Id, Option<Bounds>>,
@@ -24,7 +32,7 @@ pub(super) struct BoundsCache<'a> {
 impl<'a> BoundsCache<'a> {
     pub fn new(level: &'a Level, store: &'a Store) -> Self {
         let (matrices, prefabs, blobs) = Default::default();
-        Self { level, store, matrices, prefabs, blobs, bytes_read: 0 }
+        Self { level, world: None, store, matrices, prefabs, blobs, bytes_read: 0 }
     }
 
     pub fn matrix(&mut self, node: Id) -> DAffine3 {
@@ -46,14 +54,18 @@ impl<'a> BoundsCache<'a> {
                 let stroke = object.value(&field::POINTS);
                 let road = object.entries(&field::PATH).into_iter().map(|(_, point)| point);
                 let points = stroke.as_list().unwrap_or_default().iter().cloned().chain(road);
-                let bounds = Bounds::around(points.filter_map(|point| vector(&point)))?;
+                let points = Vec::from_iter(points.filter_map(|point| vector(&point)));
                 let reach = if level.kind(id)? == Kind::Road { field::WIDTH } else { field::RADIUS };
                 let reach = f64::from(object.float(&reach));
-                let placer =
-                    level.ancestors(id).last().and_then(|top| level.users_by(top, field::TERRAIN).min());
+                let mut bounds = Bounds::around(points.iter().copied())?.grown(reach);
+                let top = level.ancestors(id).last();
+                if let Some(terrain) = top.and_then(|top| self.world.as_ref()?.terrain(top)) {
+                    bounds = on_ground(bounds, &points, terrain).unwrap_or(bounds);
+                }
+                let placer = top.and_then(|top| level.users_by(top, field::TERRAIN).min());
                 let space =
                     placer.map_or(DAffine3::IDENTITY, |node| level.world_matrix(node, &mut self.matrices));
-                Some(bounds.grown(reach).transformed(space))
+                Some(bounds.transformed(space))
             }
             _ => None,
         }
@@ -102,6 +114,17 @@ impl<'a> BoundsCache<'a> {
             Geometry::decode(&bytes).ok()?.bounds()
         })
     }
+}
+
+/// `bounds`, as high and as low as the ground is there.
+fn on_ground(mut bounds: Bounds, points: &[DVec3], terrain: &Terrain) -> Option<Bounds> {
+    let (corner, cell) = (bounds.min, bounds.size() / f64::from(GROUND_CELLS));
+    let row = |x: u32| (0..=GROUND_CELLS).map(move |z| corner + cell * DVec3::new(x.into(), 0.0, z.into()));
+    let places = (0..=GROUND_CELLS).flat_map(row).chain(points.iter().copied());
+    let ground =
+        Bounds::around(places.filter_map(|it| Some(it.with_y(terrain.ground(it.x, it.z)?.height.into()))))?;
+    (bounds.min.y, bounds.max.y) = (ground.min.y - GROUND_MARGIN, ground.max.y + GROUND_MARGIN);
+    Some(bounds)
 }
 
 fn vector(value: &Value) -> Option<DVec3> {
