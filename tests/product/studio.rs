@@ -76,6 +76,8 @@ async fn an_archived_level_is_only_read_and_takes_its_waiting_edits_once_it_is_r
     drop(session);
     assert!(names(&server, "levels --json").is_empty());
     assert_eq!(names(&server, "levels --archived --json"), ["yard"]);
+    assert_eq!(names(&server, "levels --archived --search YAR --json"), ["yard"]);
+    assert!(names(&server, "levels --archived --search dock --json").is_empty());
     for line in
         ["edit yard delete A", "undo yard", "tag yard alpha", "comment yard Hello", "rename yard dock"]
     {

@@ -43,6 +43,14 @@ test("a plugin's findings lead to their objects, and its action is one step of u
   await val.button('Check').click()
   await expect(val.page.getByRole('tabpanel')).toContainText('passes')
   await expect(val.button('Run')).toHaveCount(0)
+
+  await server.run('branch', 'yard', 'night')
+  await server.edit('night', [{ op: 'add', kind: 'node', set: { name: 'Cart ' } }])
+  await server.run('request', 'new', 'yard', 'Cart', '--branch', 'night')
+  await val.page.goto(`${server.url}/#level=yard&request=1`)
+  const finding = val.page.getByRole('region', { name: 'Checks' }).getByRole('link', { name: /Cart/ })
+  await val.page.goto((await finding.getAttribute('href'))!)
+  await expect(val.row('Cart')).toHaveAttribute('aria-selected', 'true')
 })
 
 test('an action gets its parameters and the selection, and its failure shows as text', async ({

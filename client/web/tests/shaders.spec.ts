@@ -203,6 +203,9 @@ test('a shader follows its properties and its source, outlives its errors, and s
   await save(red)
   await crate.toEqual([255, 255, 0])
   await expect(warnings).toBeHidden()
+  await ada.tab('Build')
+  await expect(ada.page.getByRole('region', { name: /Cost since/ })).toContainText('could not ship')
+  await ada.tab('Inspect')
 
   await crash(server, ada)
   await ada.page.reload()

@@ -21,6 +21,7 @@ test('a level is renamed under an offline editor, archived, restored and deleted
   await expect(card(own.page, 'yard').getByRole('link', { name: /night/ })).toBeVisible()
   await expect(card(own.page, 'yard').locator('img')).toBeVisible()
 
+  await expect(card(own.page, 'yard')).toContainText('owner · ')
   await own.field('Search levels').fill('nowhere')
   await expect(card(own.page, 'yard')).toBeHidden()
   await own.field('Search levels').fill('')

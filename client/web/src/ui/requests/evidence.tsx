@@ -9,7 +9,7 @@ import { plain } from '../../model/wording'
 import { Problem, Section } from '../controls'
 import { type Loaded, useLoaded, useOpened } from '../hooks'
 import { COSTS, OverBudget } from '../panels/costs'
-import { REST_MS, type Reviewing } from './reviewing'
+import { REST_MS, type Reviewing, linkToResult } from './reviewing'
 
 const LISTED = 10
 const THREADS = 100
@@ -58,7 +58,6 @@ export function Cost(reviewing: Reviewing) {
 }
 
 export function Checks(reviewing: Reviewing) {
-  const { after } = reviewing.review
   const checks = useResult<CheckReport>('checks', reviewing)
   const findings = checks.value?.findings ?? []
   return (
@@ -71,11 +70,8 @@ export function Checks(reviewing: Reviewing) {
         <a
           key={index}
           class={severity === 'error' ? 'problem' : 'request'}
-          href={link({
-            level: after.name,
-            at: String(after.revision),
-            selection: object ? [object] : undefined,
-          })}
+          href={linkToResult(reviewing, undefined, object ? [object] : undefined)}
+          target="_blank"
         >
           {plain(name ? `${name}: ${message}` : message)}
         </a>
