@@ -121,11 +121,13 @@ async fn a_viewers_large_body_is_refused_unread_on_every_route_that_it_may_not_u
         "/yard/merge",
         "/yard/libraries/update",
         "/orders",
+        "/request/changes",
         "/request/checks",
         "/request/cost",
         "/request/picture",
         "/request/result",
         "/request/review",
+        "/request/world",
         "/world/data",
     ];
     let description = serde_json::to_value(setdress_api::openapi()).unwrap();
