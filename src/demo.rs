@@ -54,7 +54,7 @@ impl Demo {
             }
             bound => bound?,
         };
-        start_worker(&server, &config, context).await?;
+        start_worker(&server, &config, None, context).await?;
         let token = std::fs::read_to_string(data.path().join(OWNER_TOKEN_FILE))?;
         let (owner, stop) =
             (Client::new(&format!("http://{}", server.address()), &token)?, CancellationToken::new());

@@ -6,8 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use setdress_blob::Payload;
-use setdress_import::{Base, Blobs, ImageConverter, Warning, Writer};
+use setdress_blob::{LostBlobs, Payload};
+use setdress_import::{Base, Blobs, ImageConverter, Loss, Warning, Writer};
 use setdress_model::{BlobHash, Level, shown_path};
 use setdress_reader::{AnyCase, LevelFile, blob_folder, is_json, parse, read_regular};
 
@@ -35,6 +35,8 @@ pub fn read(path: &Path) -> Result<LevelFile> {
 }
 
 pub struct Written {
+    /// The blobs that it had to do without.
+    pub lost: Vec<BlobHash>,
     pub bytes: u64,
     pub companions: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
@@ -69,18 +71,23 @@ pub fn write(
     blobs: &Blobs,
     stamp: Option<Base>,
 ) -> Result<Written> {
+    let lost: Vec<_> = level.blobs().into_iter().filter(|hash| !blobs.contains_key(hash)).collect();
     let Some(writer) = output_format(path)? else {
+        let noted = LostBlobs::default();
+        lost.iter().for_each(|hash| noted.add(*hash));
+        let warning = |why| Warning { loss: Loss::Unreadable(why), place: "the level".to_owned(), count: 1 };
+        let warnings = noted.warning(level).map(warning).into_iter().collect();
         let companions = blobs
             .iter()
             .map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), bytes.clone().into()));
         let mut json = Vec::new();
         level.write_json(revision, stamp.and_then(|stamp| stamp.state), &mut json)?;
-        return write_all(path, &json.into(), companions, Vec::new());
+        return Ok(Written { lost, ..write_all(path, &json.into(), companions, warnings)? });
     };
     let exported = (writer.write)(level, blobs, path, stamp)?;
     let companions =
         exported.companions.into_iter().map(|(name, payload)| (path.with_file_name(name), payload));
-    write_all(path, &exported.file, companions, exported.warnings)
+    Ok(Written { lost, ..write_all(path, &exported.file, companions, exported.warnings)? })
 }
 
 fn write_all(
@@ -89,7 +96,7 @@ fn write_all(
     companions: impl Iterator<Item = (PathBuf, Payload)>,
     warnings: Vec<Warning>,
 ) -> Result<Written> {
-    let mut written = Written { bytes: file.size(), companions: Vec::new(), warnings };
+    let mut written = Written { bytes: file.size(), companions: Vec::new(), warnings, lost: Vec::new() };
     for (path, payload) in companions {
         // An engine imports a file anew whenever it is touched.
         if read_regular(&path).ok().map(|old| BlobHash::of(&old)) != Some(payload.hash()?) {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Result, anyhow, ensure};
 use setdress_formats::extensions;
 use setdress_import::Blobs;
-use setdress_model::{Command, Edit, Id, Kind, Level, shown_path};
+use setdress_model::{BlobHash, Command, Edit, Id, Kind, Level, shown_path};
 use setdress_reader::LevelFile;
 use setdress_sdk::{
     Remote,
@@ -60,24 +60,19 @@ impl Loaded {
         Edit { base: Some(self.revision), ..Edit::new(label, commands) }
     }
 
-    /// Fetches every blob that the level names.
-    pub async fn fetch_blobs(&mut self) -> Result<()> {
-        let Some(remote) = &self.remote else { return Ok(()) };
-        let missing =
-            Vec::from_iter(self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash)));
+    /// The blobs that the level names, and that have not been fetched.
+    pub fn missing_blobs(&self) -> Vec<BlobHash> {
+        self.level.blobs().into_iter().filter(|hash| !self.blobs.contains_key(hash)).collect()
+    }
+
+    /// Fetches these blobs, but for those that the server has lost. Says whether any came.
+    pub async fn fetch_blobs(&mut self, hashes: Vec<BlobHash>) -> Result<bool> {
+        let Some(remote) = self.remote.as_ref().filter(|_| !hashes.is_empty()) else { return Ok(false) };
         let progress = Progress::new("Fetching assets");
-        let fetched = remote.blobs(missing.clone(), |done, total| progress.set(done, total)).await;
-        let fetched = fetched.map_err(|error| {
-            // The server knows a lost blob only by its hash.
-            let text = error.to_string();
-            let lost = missing.into_iter().find(|hash| text.contains(&hash.to_string()));
-            match lost.and_then(|hash| self.level.blob_users(hash)) {
-                Some(users) => anyhow!(error).context(format!("cannot fetch {users} in {}", remote.name())),
-                None => error.into(),
-            }
-        })?;
+        let fetched = remote.available_blobs(hashes, |done, total| progress.set(done, total)).await?;
+        let has_any = !fetched.is_empty();
         self.blobs.extend(fetched.into_iter().map(|(hash, bytes)| (hash, bytes.into())));
-        Ok(())
+        Ok(has_any)
     }
 }
 

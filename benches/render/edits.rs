@@ -18,7 +18,7 @@ pub async fn time_edits(level: &Level, blobs: &Blobs) -> Result<Vec<f64>> {
     let owner = std::fs::read_to_string(data.path().join(setdress_store::OWNER_TOKEN_FILE))?;
     let remote = Client::new(&url, &owner)?.level("bench");
     tokio::spawn(server.run(std::future::pending()));
-    tokio::spawn(setdress_worker::run(Client::new(&url, &token)?, None));
+    tokio::spawn(setdress_worker::run(Client::new(&url, &token)?, None, None));
 
     remote.upload(blobs.iter().map(|(hash, bytes)| (*hash, bytes.clone().into())), |_, _| {}).await?;
     remote.create("Start", level).await?;

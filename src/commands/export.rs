@@ -83,7 +83,7 @@ impl Export {
         }
         let named = loaded.level.blobs();
         loaded.blobs.retain(|hash, _| named.contains(hash));
-        loaded.fetch_blobs().await?;
+        loaded.fetch_blobs(loaded.missing_blobs()).await?;
         let stamp =
             level.filter(|_| !self.no_stamps).map(|level| Base::of(level, loaded.revision, &loaded.level));
         let written = {
@@ -119,7 +119,7 @@ impl Export {
             tokio::time::sleep(WATCH_INTERVAL).await;
             let refresh = async {
                 let info = remote.info(None).await?;
-                if (info.id, info.revision) != shown {
+                if (info.id, info.revision) != shown || loaded.fetch_blobs(last.lost.clone()).await? {
                     (loaded.revision, loaded.level) = remote.level_at(None).await?;
                     let written = self.write(context, &mut loaded, Some(info.id)).await?;
                     written.remove_stale_companions(&last)?;

@@ -163,13 +163,14 @@ struct Install {
 impl Install {
     async fn run(self, context: &Context) -> Result<()> {
         let (folder, manifest) = folder::open(&self.folder)?;
-        let client = context.connection.client()?;
+        let (client, key) = (context.connection.client()?, context.connection.install_key()?);
         // A refusal should come before a long build.
-        client.plugins().await?;
+        client.check_install_key(key.as_deref().unwrap_or_default()).await?;
+        self.levels.iter().try_for_each(|level| api::check_name("level", level))?;
         if !self.no_build {
             folder::build(&folder, &manifest)?;
         }
-        let (package, key) = (folder::package(&folder)?, context.connection.install_key()?);
+        let package = folder::package(&folder)?;
         let plugin =
             client.install_plugin(&package, &self.levels, key.as_deref().unwrap_or_default()).await?;
         if let Some(gaps) = confinement_gaps().filter(|_| key.is_some()) {

@@ -43,6 +43,9 @@ pub struct Serve {
     /// How much memory the open levels may take together [default: three eighths of what this process can have]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(1..1 << 30))]
     level_memory: Option<u64>,
+    /// How much memory the server's own worker may use [default: what the server leaves of this machine's]
+    #[arg(long, value_name = "MIB", conflicts_with = "no_worker", value_parser = clap::value_parser!(u64).range(64..1 << 30))]
+    worker_memory: Option<u64>,
     /// The certificate chain, in PEM, to serve https and wss with
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -118,7 +121,7 @@ pub fn file_reader() -> Result<Vec<OsString>> {
 }
 
 /// The least of the machine's memory, and of any limit on this process or its container.
-fn available_memory() -> u64 {
+pub(super) fn available_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let mut limits = vec![system.total_memory()];
@@ -228,7 +231,7 @@ impl Serve {
             tracing::info!("the owner's token is in {}", config.data.join(OWNER_TOKEN_FILE).display());
         }
         if !self.no_worker {
-            start_worker(&server, &config, context).await?;
+            start_worker(&server, &config, self.worker_memory, context).await?;
         }
         tracing::info!(data = %config.data.display(), "listening on {url}");
         server.run(stop).await;

@@ -5,8 +5,9 @@ use std::{path::PathBuf, process::Stdio, time::Duration};
 use anyhow::{Context as _, Result};
 use setdress_api::{Config, Server};
 use setdress_sdk::api::Right;
+use setdress_worker::MemoryLimit;
 
-use super::{Context, init_logs, stop_signal};
+use super::{Context, init_logs, serve::available_memory, stop_signal};
 use crate::files;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
@@ -22,6 +23,9 @@ pub struct Worker {
     /// Neither use nor add to the results that the server keeps for all its workers
     #[arg(long)]
     private_cache: bool,
+    /// How much memory it may use. A job that needs more fails, and the worker ends [default: no limit]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(64..1 << 30))]
+    worker_memory: Option<u64>,
     /// Say nothing at the start, and end when standard input does
     #[arg(long, hide = true)]
     child: bool,
@@ -46,8 +50,10 @@ impl Worker {
         let cache = files::cook_cache(self.cache);
         let shared = setdress_worker::ServerCache::new(client.clone(), tokio::runtime::Handle::current());
         let cache = cache.map(|cache| if self.private_cache { cache } else { cache.sharing(shared) });
+        let fixed = self.worker_memory.map(|it| MemoryLimit::Fixed(it << 20));
+        let memory = fixed.or_else(|| self.child.then(|| MemoryLimit::BesideParent(available_memory())));
         tokio::select! {
-            ended = setdress_worker::run(client, cache) => Ok(ended?),
+            ended = setdress_worker::run(client, cache, memory) => Ok(ended?),
             () = stop => Ok(()),
             _ = orphaned, if self.child => Ok(()),
         }
@@ -58,12 +64,18 @@ impl Worker {
 ///
 /// It is a process apart, so that a crash in a graphics driver or an image decoder never takes the
 /// server with it. It is started again whenever it ends, and it ends when the server does, however
-/// that comes about, since its standard input then closes.
-pub async fn start_worker(server: &Server, config: &Config, context: &Context) -> Result<()> {
+/// that comes about, since its standard input then closes. `memory` is in MiB.
+pub async fn start_worker(
+    server: &Server,
+    config: &Config,
+    memory: Option<u64>,
+    context: &Context,
+) -> Result<()> {
     let (url, token) = server.worker_access().await?;
     let mut command =
         tokio::process::Command::new(std::env::current_exe().context("cannot find this program")?);
     command.args(["worker", "--child", "--cache"]).arg(config.data.join(setdress_store::COOK_CACHE));
+    command.args(memory.map(|it| format!("--worker-memory={it}")));
     // On one machine, sharing would only keep each result twice on the same disk.
     command.args(config.urls.database.is_none().then_some("--private-cache"));
     command

@@ -133,24 +133,73 @@ async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_
     assert!(!warnings.contains("Wall") && warnings.contains("Rubble"), "{warnings}");
 }
 
+fn blob_file(hash: BlobHash) -> String {
+    format!("data/blobs/{:.2}/{hash}", hash.to_string())
+}
+
 #[tokio::test]
-async fn a_lost_blob_is_reported_with_its_level_and_what_uses_it() {
+async fn lost_blobs_are_drawn_and_exported_as_placeholders_until_they_are_back() {
+    let server = Server::start_with(&[]);
+    let remote = server.create("yard", &[]).await;
+    let shape = setdress_geometry::Geometry { indices: Some(vec![0, 1, 4]), ..placeholder::geometry() };
+    let blobs = [image("wall"), shape.encode().unwrap(), placeholder::grid()];
+    let [wall, rock, hills] = blobs.each_ref().map(|bytes| BlobHash::of(bytes));
+    let upload_all = async || {
+        for bytes in blobs.clone() {
+            upload(&remote, bytes).await;
+        }
+    };
+    upload_all().await;
+    let add = |kind, name| Command::add(kind).id(id(name)).set(field::NAME, name);
+    let commands = [
+        add(Kind::Texture, "Wall").set(field::IMAGE, wall),
+        add(Kind::Material, "Paint").set(field::BASE_COLOR_TEXTURE, id("Wall")),
+        add(Kind::Mesh, "Rock").set(field::GEOMETRY, [rock]).set(field::MATERIALS, [id("Paint")]),
+        add(Kind::Terrain, "Hills").set(field::HEIGHTMAP, hills).set(field::COLUMNS, 65).set(field::ROWS, 65),
+        add(Kind::Node, "A").set(field::MESH, id("Rock")),
+        add(Kind::Node, "B").set(field::TERRAIN, id("Hills")),
+    ];
+    apply(&remote, commands).await;
+    let get = async |path: &str| {
+        let path = format!("/api/levels/yard/{path}");
+        let response = crate::socket::request(&server, &server.token, reqwest::Method::GET, &path, "").await;
+        let response = response.error_for_status().unwrap();
+        (format!("{:?}", response.headers()), response.bytes().await.unwrap())
+    };
+    server.run_line("export yard -o whole.json").text();
+    [wall, rock].into_iter().for_each(|hash| fs::remove_file(server.path(&blob_file(hash))).unwrap());
+    server.write(&blob_file(hills), "damaged");
+
+    let preview = "preview yard -o yard.png --size 64x64";
+    for line in [preview, "export yard -o yard.glb", "export yard -o yard.json"] {
+        let warnings = server.json(line)["warnings"].to_string();
+        assert!(["Wall", "Rock", "Hills", "is lost"].iter().all(|it| warnings.contains(it)), "{warnings}");
+    }
+    assert!(get("export.glb").await.0.contains("is lost"));
+    let (headers, with_placeholders) = get("preview.png?size=64x64").await;
+    assert!(headers.contains("lost_blobs"), "{headers}");
+    server.run_line("cook yard -o yard.pack").fails_with("importing its original file again mends it");
+
+    upload_all().await;
+    assert_ne!(get("preview.png?size=64x64").await.1, with_placeholders);
+    assert_eq!(server.json(preview)["warnings"], json!([]));
+    server.run_line("preview whole.json -o whole.png --size 64x64").text();
+    assert_eq!(server.read("yard.png"), server.read("whole.png"));
+    server.run_line("import yard.glb --level yard").text();
+    let named = current(&remote).await.blobs();
+    assert!([wall, rock, hills].iter().all(|hash| named.contains(hash)), "no placeholder comes back in");
+}
+
+#[tokio::test]
+async fn a_check_reports_a_lost_blob_with_what_uses_it() {
     let (server, remote) = Server::with_level("yard", &["crate"]).await;
     let (old, new) = (upload(&remote, image("old")).await, upload(&remote, image("new")).await);
     let add = Command::add(Kind::Texture).set(field::NAME, "Wall").set(field::IMAGE, old);
     let texture = apply(&remote, [add]).await.created[0];
     apply(&remote, [Command::update(texture).set(field::IMAGE, new)]).await;
     for hash in [old, new] {
-        fs::remove_file(server.path(&format!("data/blobs/{:.2}/{hash}", hash.to_string()))).unwrap();
+        fs::remove_file(server.path(&blob_file(hash))).unwrap();
     }
-    server.run_line("export yard -o yard.glb").fails_with(r#"the texture "Wall" in yard"#);
-    let path = "/api/levels/yard/export.glb";
-    let response = crate::socket::request(&server, &server.token, reqwest::Method::GET, path, "").await;
-    assert_eq!(response.status(), 503);
-    let text = response.text().await.unwrap();
-    assert!(text.contains("importing its original file again mends it"), "{text}");
-    assert!(text.contains(r#"used in yard by the texture \"Wall\""#), "{text}");
-
     let store = setdress_store::Store::open_beside(&server.path("data")).unwrap();
     let text = setdress_room::check(&store, &store.levels().unwrap()[0]).unwrap_err().error;
     assert!(text.contains(&format!(r#"{new} is missing (used by the texture "Wall")"#)), "{text}");

@@ -387,3 +387,57 @@ async fn edits_that_make_many_copies_in_several_levels_at_once_all_land() {
     assert_eq!(join_all(["a", "b", "c", "d"].map(copy)).await, [66; 4]);
     assert_stayed_below(&server, 1400).await;
 }
+
+/// Holds `count` writes of this value, to a node that does not exist.
+async fn hold(remote: &setdress_sdk::Remote, node: &str, count: usize, value: &str) {
+    let write = |key| setdress_model::Write {
+        object: id(node),
+        field: field::EXTRAS.entry(key),
+        seen: setdress_model::Seen::Current,
+        value: Some(value.into()),
+    };
+    assert_eq!(remote.submit("", (0..count).map(write).collect()).await.unwrap().held.len(), count);
+}
+
+#[tokio::test]
+async fn long_lists_of_conflicts_are_made_in_turns_and_refused_past_the_limit() {
+    let mut server = capped_server().await;
+    server.restart_by(|serve| serve.args(["--request-memory", "64"]));
+    let (remote, viewer) = (server.owner().level("yard"), server.invite("vi", Role::Viewer).await);
+    let before = crate::socket::metric(&server, "level_memory_bytes").await;
+    hold(&remote, "gone", 1000, &"x".repeat(2000)).await;
+    assert!(crate::socket::metric(&server, "level_memory_bytes").await > before + 2_000_000);
+    let ask_without_reading = async |_| {
+        let mut socket = Socket::thin(&viewer, "yard").await;
+        for _ in 0..10 {
+            socket.send(r#"{"id":1,"call":"conflicts"}"#).await;
+        }
+        socket
+    };
+    let _unread = join_all((0..20).map(ask_without_reading)).await;
+    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    assert!(matches!(socket.call(Call::Conflicts).await, Ok(Reply::Conflicts(all)) if all.len() == 1000));
+    assert_stayed_below(&server, 250).await;
+
+    for node in 0..8 {
+        hold(&remote, &node.to_string(), 1, &"x".repeat(2 << 20)).await;
+    }
+    let reply = socket.call(Call::Conflicts).await;
+    assert!(matches!(reply, Ok(Reply::Refused(problem)) if problem.code == Code::TooLarge));
+    assert_eq!(remote.conflicts().await.unwrap_err().code(), Some(Code::TooLarge));
+    remote.dismiss_conflicts(&api::Selection { revision: Some(2), ..Default::default() }).await.unwrap();
+    remote.dismiss_conflicts(&api::Selection { revision: Some(3), ..Default::default() }).await.unwrap();
+    assert!(matches!(socket.call(Call::Conflicts).await, Ok(Reply::Conflicts(all)) if all.len() == 7));
+}
+
+#[tokio::test]
+async fn a_job_that_passes_the_workers_memory_says_so_and_the_next_gets_a_new_worker() {
+    let server = Server::start_with(&["--worker-memory", "160"]);
+    let (large, small) = (server.create("yard", &[]).await, server.create("calm", &["crate"]).await);
+    apply(&large, nested_prefabs()).await;
+    large.edit(&placed(16)).await.unwrap();
+    let task = Task::Content { profile: "desktop".to_owned() };
+    let refusal = large.run(None, &task).await.unwrap_err();
+    assert_eq!(refusal.to_string(), "the worker needs more than its 160 MiB of memory (--worker-memory)");
+    small.run(None, &task).await.unwrap();
+}

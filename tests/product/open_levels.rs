@@ -3,11 +3,12 @@
 use futures_util::future::join_all;
 use reqwest::Method;
 use setdress_model::{Command, Edit, Kind, Op, field};
-use setdress_sdk::api::{Call, Code, Reply};
+use setdress_protocol::Frame;
+use setdress_sdk::api::{Call, Code, Fault, Reply};
 
 use crate::{
     harness::{Server, apply, current, eventually, id, level_of, object},
-    socket::{Socket, metric, moving, place, request},
+    socket::{Socket, YjsClient, metric, moving, place, request, write},
 };
 
 /// Two of [`create_large`]'s levels fit, and three do not.
@@ -139,4 +140,82 @@ async fn a_past_terrain_is_costed_as_it_was() {
             );
         }
     }
+}
+
+fn noting(node: &str, round: usize, bytes: usize) -> Edit {
+    Edit::new("", [Command::update(id(node)).set("extras.text", round.to_string() + &"x".repeat(bytes))])
+}
+
+/// Makes small edits until one is refused.
+async fn fill(remote: &setdress_sdk::Remote) -> setdress_sdk::Error {
+    for round in 0..100 {
+        if let Err(refusal) = remote.edit(&noting("crate", round, 200_000)).await {
+            return refusal;
+        }
+    }
+    panic!("there is no ceiling")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn at_the_ceiling_no_way_of_editing_grows_a_level_and_what_waits_lands_once_there_is_room() {
+    const CAUSE: &str = "memory for open levels are full";
+    let server = Server::start_with(&BUDGET);
+    for name in ["yard", "quay"] {
+        create_large(&server, name).await;
+    }
+    let (remote, other) = (server.owner().level("yard"), Socket::thin(&server.owner(), "quay").await);
+    let (session, mut stock) = (remote.open().await.unwrap(), YjsClient::join(&server.owner(), "yard").await);
+    let mut thin = Socket::thin(&server.owner(), "yard").await;
+    let setdress_sdk::Error::Refused(refusal) = fill(&remote).await else { panic!("no refusal") };
+    assert_eq!((refusal.code, refusal.fault), (Code::Unavailable, Some(Fault::LevelMemory)));
+    let (used, revision) =
+        (metric(&server, "level_memory_bytes").await, remote.info(None).await.unwrap().revision);
+    assert!((10 << 20..12 << 20).contains(&used), "{used}");
+
+    assert!(remote.undo().await.unwrap_err().to_string().contains(CAUSE));
+    let closed = thin.call(Call::Edit(noting("crate", 100, 300_000))).await.unwrap_err();
+    assert!(closed.0 == 1013 && closed.1.contains(CAUSE), "{closed:?}");
+    let update = write(&mut stock.document, "crate", field::EXTRAS.entry("stock"), "x".repeat(300_000));
+    stock.socket.send(Frame::Update(&update).encode()).await;
+    assert_eq!(stock.closed().await.0, 1013);
+    let receipt = session.edit(noting("notes", 0, 300_000)).unwrap();
+    let mut reader = YjsClient::join(&server.owner(), "yard").await;
+    assert_eq!(remote.info(None).await.unwrap().revision, revision);
+
+    drop(other);
+    receipt.saved().await.unwrap();
+    let mut stock = YjsClient::connect(&server.owner(), "yard", stock.document).await;
+    while !stock.receive().await.unwrap() {}
+    reader.receive_until(|level| level.own(id("crate"), &field::EXTRAS.entry("stock")).is_some()).await;
+}
+
+#[tokio::test]
+async fn a_level_that_overwrites_have_filled_starts_a_new_document_and_goes_on() {
+    let server = Server::start_with(&[&BUDGET[..], &["--unload-after", "2"]].concat());
+    for name in ["yard", "quay"] {
+        create_large(&server, name).await;
+    }
+    let remote = server.owner().level("yard");
+    let _in_use =
+        join_all(["yard", "quay"].map(async |name| Socket::thin(&server.owner(), name).await)).await;
+    assert_eq!(fill(&remote).await.code(), Some(Code::Unavailable));
+    eventually("it is smaller", async || remote.edit(&noting("crate", 100, 200_000)).await.is_ok()).await;
+    assert!(server.log().contains("began a new document"));
+}
+
+#[tokio::test]
+async fn a_large_undo_or_update_is_costed_before_it_is_done() {
+    let server = Server::start_with(&BUDGET);
+    for name in ["yard", "quay"] {
+        create_large(&server, name).await;
+    }
+    let (remote, _other) = (server.owner().level("yard"), Socket::thin(&server.owner(), "quay").await);
+    remote.edit(&noting("notes", 0, 0)).await.unwrap();
+    let refusal = remote.undo().await.unwrap_err();
+    assert!(refusal.code() == Some(Code::TooLarge) && refusal.to_string().contains("--level-memory"));
+    let mut stock = YjsClient::join(&server.owner(), "yard").await;
+    let update = write(&mut stock.document, "crate", field::EXTRAS.entry("text"), "x".repeat(1 << 20));
+    stock.socket.send(Frame::Update(&update).encode()).await;
+    stock.socket.is_closed_with(1013, "--level-memory").await;
+    assert_eq!(remote.info(None).await.unwrap().revision, 2);
 }

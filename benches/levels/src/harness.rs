@@ -116,6 +116,7 @@ impl BenchRoom {
                 Outgoing::Stream(mut messages) => {
                     messages.try_for_each(|message| replica.receive(message.bytes()))?
                 }
+                Outgoing::Listing(_) => unreachable!("no long list is asked for"),
                 Outgoing::Close(problem) => return Err(problem.into()),
             }
         }

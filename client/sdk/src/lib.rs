@@ -34,7 +34,7 @@ pub use session::{Events, Receipt, Session, SessionEvent};
 pub use setdress_model as model;
 pub use setdress_protocol::api;
 
-use api::{Code, Problem};
+use api::{Code, Fault, Problem};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -58,6 +58,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub fn code(&self) -> Option<Code> {
         if let Self::Refused(problem) = self { Some(problem.code) } else { None }
+    }
+
+    /// Whether the server's store has lost the blob that was asked for.
+    pub fn is_lost_blob(&self) -> bool {
+        matches!(self, Self::Refused(problem) if problem.fault == Some(Fault::LostBlob))
     }
 
     /// Whether the same request may succeed later.

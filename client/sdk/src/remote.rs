@@ -16,7 +16,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::{Method, RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
 use setdress_model::{BlobHash, Edit, Id, Level, Write};
@@ -217,13 +217,31 @@ impl Remote {
         hashes: Vec<BlobHash>,
         progress: impl Fn(usize, usize),
     ) -> Result<Vec<(BlobHash, Bytes)>> {
+        self.download(hashes, progress).try_collect().await
+    }
+
+    /// The same, but those that the server has lost are left out.
+    pub async fn available_blobs(
+        &self,
+        hashes: Vec<BlobHash>,
+        progress: impl Fn(usize, usize),
+    ) -> Result<Vec<(BlobHash, Bytes)>> {
+        let is_kept =
+            |result: &Result<_>| std::future::ready(!result.as_ref().is_err_and(Error::is_lost_blob));
+        self.download(hashes, progress).filter(is_kept).try_collect().await
+    }
+
+    fn download(
+        &self,
+        hashes: Vec<BlobHash>,
+        progress: impl Fn(usize, usize),
+    ) -> impl Stream<Item = Result<(BlobHash, Bytes)>> {
         let total = hashes.len();
-        let fetched = stream::iter(hashes).map(|hash| async move { Ok((hash, self.blob(hash).await?)) });
-        let counted = fetched.buffer_unordered(TRANSFERS).enumerate().map(|(done, result)| {
+        let fetched = stream::iter(hashes).map(move |hash| async move { Ok((hash, self.blob(hash).await?)) });
+        fetched.buffer_unordered(TRANSFERS).enumerate().map(move |(done, result)| {
             progress(done + 1, total);
             result
-        });
-        counted.try_collect().await
+        })
     }
 
     /// Has a worker do a task. Gives the revision that it was done on, too.

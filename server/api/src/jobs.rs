@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 use setdress_blob::Payload;
 use setdress_model::Id;
-use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, Problem, Task, problem};
+use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, LostBlobs, Problem, Task, problem};
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout},
@@ -192,7 +192,7 @@ impl Jobs {
         }
     }
 
-    /// A failure is not kept, so the next request tries again.
+    /// A failure is not kept, and nor is a result that lacks blobs, so the next request tries again.
     pub fn finish(&self, id: Id, result: Result<JobOutput, Problem>) {
         let mut state = self.state.lock();
         let finished = state.entries.extract_if(.., |entry| entry.job.id == id).next();
@@ -201,7 +201,9 @@ impl Jobs {
         waiting
             .into_iter()
             .for_each(|waiter| drop(waiter.send(result.clone().map(|output| (job.revision, output)))));
-        if let Ok(output) = result {
+        if let Ok(output) = result
+            && serde_json::from_str::<LostBlobs>(&output.details).is_err()
+        {
             state.done.push_front((job, output));
             let mut bytes = 0;
             let kept = state.done.iter().take(CACHE_RESULTS).take_while(|(_, output)| {

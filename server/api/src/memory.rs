@@ -15,7 +15,7 @@ const MAX_SMALL_BYTES: u64 = 32 << 20;
 /// How much all small requests may take at once, and all large ones. One that needs more runs alone.
 const SMALL_QUEUE_BYTES: u64 = 128 << 20;
 const LARGE_QUEUE_BYTES: u64 = 1 << 30;
-const RECEIVING_TURNS: usize = 6;
+const MESSAGE_TURNS: usize = 6;
 /// So that one account's slow links cannot take them all.
 const ACCOUNT_TURNS: usize = 2;
 
@@ -31,10 +31,10 @@ pub(crate) struct Memory {
     limit: u64,
     small: Arc<Semaphore>,
     large: Arc<Semaphore>,
-    /// Turns to receive a large websocket message. Editors have their own, which no viewer's slow link can take.
-    editors_receiving: Arc<Semaphore>,
-    others_receiving: Arc<Semaphore>,
-    accounts_receiving: DashMap<Author, Arc<Semaphore>>,
+    /// Turns to receive a large websocket message, or to send a long list. Editors have their own, which no viewer's slow link can take.
+    editor_turns: Arc<Semaphore>,
+    other_turns: Arc<Semaphore>,
+    account_turns: DashMap<Author, Arc<Semaphore>>,
 }
 
 impl Memory {
@@ -44,21 +44,20 @@ impl Memory {
             limit,
             small: queue(SMALL_QUEUE_BYTES),
             large: queue(limit.min(LARGE_QUEUE_BYTES)),
-            editors_receiving: Semaphore::new(RECEIVING_TURNS).into(),
-            others_receiving: Semaphore::new(RECEIVING_TURNS).into(),
-            accounts_receiving: DashMap::new(),
+            editor_turns: Semaphore::new(MESSAGE_TURNS).into(),
+            other_turns: Semaphore::new(MESSAGE_TURNS).into(),
+            account_turns: DashMap::new(),
         }
     }
 
-    /// Waits for a turn to receive a large websocket message.
-    pub async fn receiving_turn(&self, grant: &Grant) -> [Reservation; 2] {
+    /// Waits for a turn to hold a large websocket message.
+    pub async fn message_turn(&self, grant: &Grant) -> [Reservation; 2] {
         let own = self
-            .accounts_receiving
+            .account_turns
             .entry(grant.name.clone())
             .or_insert_with(|| Semaphore::new(ACCOUNT_TURNS).into())
             .clone();
-        let shared =
-            if grant.role.has(Right::Edit) { &self.editors_receiving } else { &self.others_receiving };
+        let shared = if grant.role.has(Right::Edit) { &self.editor_turns } else { &self.other_turns };
         [acquire(&own, 1).await, acquire(shared, 1).await]
     }
 

@@ -13,7 +13,7 @@ use std::{
 use dashmap::DashMap;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use setdress_protocol::api::{Code, Grant, Problem, problem};
+use setdress_protocol::api::{Code, Fault, Grant, Problem, problem};
 use setdress_room::{MemoryBudget, Message, PeerId, Protocol, Room, View};
 use setdress_store::{ChangedLevel, Error, LevelRecord, Store, blocking};
 use tokio::{
@@ -210,7 +210,9 @@ impl Rooms {
     /// A level of this server's as it is now. Opening it may need a write, so on a full disk it is read from the store.
     pub async fn own_view(self: &Arc<Self>, name: &str) -> Result<View, Problem> {
         match self.open(name).await?.view().await {
-            Err(problem) if problem.code == Code::Unavailable && !MemoryBudget::is_cause_of(&problem) => {
+            Err(problem)
+                if problem.code == Code::Unavailable && problem.fault != Some(Fault::LevelMemory) =>
+            {
                 self.stored_view(name).await
             }
             view => view,

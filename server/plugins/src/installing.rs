@@ -11,6 +11,11 @@ use setdress_store::blocking;
 use crate::Plugins;
 
 impl Plugins {
+    /// Refuses if this server takes no plugins.
+    pub fn require_enabled(&self) -> Result<(), Problem> {
+        self.supervisor().map(drop)
+    }
+
     /// Installs a package, in the place of any plugin of the same name.
     pub async fn install(
         &self,
@@ -18,7 +23,7 @@ impl Plugins {
         package: Vec<u8>,
         levels: Option<Vec<String>>,
     ) -> Result<Plugin, Problem> {
-        self.supervisor()?;
+        self.require_enabled()?;
         levels.iter().flatten().try_for_each(|level| check_name("level", level))?;
         let store = self.store.clone();
         let plugin = blocking(move || {

@@ -23,7 +23,8 @@ pub use history::{
 pub use memory::{LevelMemory, MemoryBudget, noted_size};
 pub use purge::Purge;
 pub use room::{
-    Caller, Checkpoint, Checkpointed, Format, Message, Outgoing, PeerId, Protocol, RevisionInfo, Room, check,
+    Caller, Checkpoint, Checkpointed, Format, Listing, Message, Outgoing, PeerId, Protocol, RevisionInfo,
+    Room, check,
 };
 pub use transfer::{
     Content, Import, PreparedCopy, Upload, UploadedFile, blob_faults, failure_of_all, pack_model, read_level,

@@ -2,13 +2,20 @@
 //!
 //! Each level in memory has a [`LevelMemory`], which counts until its room and all its views have gone. Sizes are
 //! estimates. A level opens only once there is room for it, but an edit cannot wait for that. So the budget may be
-//! overdrawn for a moment, until the server has closed idle levels and cleared caches.
+//! overdrawn for a moment, until the server has closed idle levels and cleared caches. Small edits may overdraw it
+//! for good, up to a ceiling.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::{
+    sync::{Arc, OnceLock, Weak},
+    time::{Duration, Instant},
+};
 
 use parking_lot::{Condvar, Mutex};
-use setdress_model::{Level, Write};
-use setdress_protocol::api::{Problem, problem};
+use setdress_model::{Delta, Level, Write};
+use setdress_protocol::{
+    UpdateGrowth,
+    api::{Fault, Problem, problem},
+};
 use setdress_store::{LevelRecord, Store};
 
 use crate::history::Timeline;
@@ -20,14 +27,18 @@ const OBJECT_BYTES: u64 = 250;
 const ITEM_BYTES: u64 = 100;
 /// Fields are held as objects, and again in the document's log.
 const COPIES: u64 = 2;
-/// Growth by less than this is never refused, so everyday editing goes on in a full server.
+/// Growth by less than this may pass the budget, so everyday editing goes on in a full server.
 const SMALL_GROWTH_BYTES: u64 = 1 << 20;
+/// The ceiling is this fraction of the budget above it.
+const MARGIN_DIVISOR: u64 = 8;
+/// A level asks for this much at a time, so that most edits need not look at the other levels.
+const ALLOWANCE_BYTES: u64 = 64 << 10;
+/// A level with no connection cannot be counted on to close for this long after an edit.
+const IN_USE_FOR: Duration = Duration::from_secs(1);
 /// Committing an edit takes a few times its size, and a short one can make many copies. Those of this size take turns.
 const LARGE_EDIT_BYTES: u64 = 16 << 20;
 /// The space and key of the record that says what a level takes.
 const SIZE: &str = "memory";
-/// How every refusal ends.
-const OPTION: &str = "(--level-memory)";
 
 pub struct MemoryBudget {
     limit: u64,
@@ -54,7 +65,14 @@ pub(crate) struct MemoryUsage {
     pub world: u64,
     pub cached_states: u64,
     pub cached_worlds: u64,
+    /// The earlier documents of stock clients, which go within seconds.
+    pub outdated: u64,
     pub has_peers: bool,
+    /// What small edits may add before the ceiling is looked at again.
+    pub allowance: u64,
+    pub edited: Option<Instant>,
+    /// Whether the last edit was refused at the ceiling.
+    pub is_at_ceiling: bool,
     /// What the store has as the room's size.
     pub noted: Option<u64>,
 }
@@ -65,7 +83,11 @@ impl MemoryUsage {
     }
 
     fn total(self) -> u64 {
-        self.needed() + self.cached_states + self.cached_worlds
+        self.needed() + self.cached_states + self.cached_worlds + self.outdated
+    }
+
+    fn is_in_use(self) -> bool {
+        self.has_peers || self.edited.is_some_and(|time| time.elapsed() < IN_USE_FOR)
     }
 }
 
@@ -111,24 +133,20 @@ impl MemoryBudget {
     /// Whether a level may take `own` bytes beside what the `others` take.
     fn check(&self, own: u64, others: u64) -> Result<(), Problem> {
         let [needed, taken, limit] = [own, others, self.limit].map(|bytes| bytes.div_ceil(1 << 20));
-        if own > self.limit_alone {
-            Err(problem!(
+        let problem = if own > self.limit_alone {
+            problem!(
                 Unavailable,
-                "the level needs {needed} MiB of memory, and this server has {limit} MiB for open levels {OPTION}"
-            ))
+                "the level needs {needed} MiB of memory, and this server has {limit} MiB for open levels (--level-memory)"
+            )
         } else if others > 0 && own + others > self.limit {
-            Err(problem!(
+            problem!(
                 Unavailable,
-                "the level needs {needed} MiB of memory, and levels in use have {taken} of this server's {limit} MiB {OPTION}"
-            ))
+                "the level needs {needed} MiB of memory, and levels in use have {taken} of this server's {limit} MiB (--level-memory)"
+            )
         } else {
-            Ok(())
-        }
-    }
-
-    /// Whether this is why something was refused.
-    pub fn is_cause_of(problem: &Problem) -> bool {
-        problem.error.ends_with(OPTION)
+            return Ok(());
+        };
+        Err(problem.with_fault(Fault::LevelMemory))
     }
 }
 
@@ -154,11 +172,48 @@ impl LevelMemory {
 
     /// The same for this much more than the level takes now.
     pub(crate) fn check_growth(&self, bytes: u64) -> Result<(), Problem> {
-        if bytes < SMALL_GROWTH_BYTES { Ok(()) } else { self.check_size(self.usage().needed() + bytes) }
+        if is_large(bytes) { self.check_size(self.usage().needed() + bytes) } else { Ok(()) }
+    }
+
+    /// Counts an edit that is about to be made, unless there is no room for it.
+    pub(crate) fn grow(self: &Arc<Self>, bytes: u64) -> Result<(), Problem> {
+        self.wait_for_turn(bytes);
+        let mut allowance = self.usage().allowance;
+        if is_large(bytes) {
+            self.check_growth(bytes)?;
+        } else if bytes > allowance {
+            allowance = bytes + ALLOWANCE_BYTES;
+            let checked = self.check_ceiling(allowance);
+            self.update(|usage| (usage.allowance, usage.is_at_ceiling) = (0, checked.is_err()));
+            checked?;
+        }
+        self.update(|usage| {
+            usage.room += bytes;
+            (usage.allowance, usage.edited) = (allowance.saturating_sub(bytes), Some(Instant::now()));
+        });
+        Ok(())
+    }
+
+    fn check_ceiling(&self, bytes: u64) -> Result<(), Problem> {
+        let MemoryBudget { limit, limit_alone, levels, .. } = &*self.budget;
+        let others = self.others(&levels.lock());
+        let others: u64 = others.iter().filter(|it| it.is_in_use()).map(|it| it.needed()).sum();
+        // A level that has reached the ceiling by itself must still open again.
+        let alone = limit_alone.saturating_sub(SMALL_GROWTH_BYTES);
+        let ceiling = if others > 0 { alone.min(limit + limit / MARGIN_DIVISOR) } else { alone };
+        if self.usage().needed() + others + bytes <= ceiling {
+            return Ok(());
+        }
+        let ceiling = ceiling.div_ceil(1 << 20);
+        let problem = problem!(
+            Unavailable,
+            "the server's {ceiling} MiB of memory for open levels are full, so edits must wait (--level-memory)"
+        );
+        Err(problem.with_fault(Fault::LevelMemory))
     }
 
     /// Waits until no other level is committing a large edit, if this is one. The turn lasts for the [`BatchGuard`].
-    pub(crate) fn wait_for_turn(self: &Arc<Self>, edit_bytes: u64) {
+    fn wait_for_turn(self: &Arc<Self>, edit_bytes: u64) {
         if edit_bytes >= LARGE_EDIT_BYTES {
             let (own, mut holder) = (Arc::downgrade(self), self.budget.large_edit.lock());
             let is_taken =
@@ -207,7 +262,24 @@ pub(crate) fn new_room_size(level: &Level) -> u64 {
 /// What these writes would add to a room, if they make this many objects.
 pub(crate) fn growth(writes: &[Write], created: usize) -> u64 {
     let values = writes.iter().map(Write::size).sum::<usize>() as u64;
-    created as u64 * (OBJECT_BYTES + ITEM_BYTES) + values * COPIES
+    // A new object's fields share one item.
+    let items = if created > 0 { created } else { writes.len() } as u64;
+    created as u64 * OBJECT_BYTES + items * ITEM_BYTES + values * COPIES
+}
+
+/// The same for taking back these deltas.
+pub(crate) fn undo_growth<'a>(deltas: impl Iterator<Item = &'a Delta>) -> u64 {
+    deltas.map(|delta| ITEM_BYTES + delta.before.bytes().len() as u64 * COPIES).sum()
+}
+
+/// The same for a Yjs update.
+pub(crate) fn update_growth(UpdateGrowth { objects, items, bytes }: UpdateGrowth) -> u64 {
+    room_size(objects, items, bytes) - ROOM_BYTES
+}
+
+/// Whether an edit that adds this much is refused for good when the budget is full. A smaller one can wait.
+pub(crate) fn is_large(bytes: u64) -> bool {
+    bytes >= SMALL_GROWTH_BYTES
 }
 
 /// What a level took when it was last in memory. One from an earlier release has none.

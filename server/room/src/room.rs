@@ -17,6 +17,7 @@ mod outdated_peers;
 mod past;
 mod peers;
 mod presence;
+mod rebuilding;
 mod refusals;
 mod reviewed;
 mod seen;
@@ -38,7 +39,7 @@ use setdress_protocol::{
 };
 use setdress_store::{Action, Batch, LevelRecord, Notified, Position, Revision, Stacks, Store};
 
-pub use delivery::{Message, Outgoing};
+pub use delivery::{Listing, Message, Outgoing};
 pub use peers::{Format, Protocol};
 pub use storage::{Checkpoint, Checkpointed, check};
 
@@ -77,6 +78,8 @@ pub struct Room {
     peers: BTreeMap<PeerId, Peer>,
     /// The stock clients of earlier documents, which are not among the peers.
     outdated_peers: BTreeMap<PeerId, outdated_peers::OutdatedPeer>,
+    /// Each thread that is rebuilding one of those documents holds a copy.
+    rebuilds: Arc<()>,
     /// Where the journal ends on disk.
     committed: Position,
     growth: storage::JournalGrowth,
@@ -178,6 +181,7 @@ impl Room {
         let is_drift = self.index.time.0.saturating_sub(now.0) <= MAX_DRIFT_MILLISECONDS;
         self.now = if is_drift { now.max(self.index.time) } else { now };
         self.expire_locks(now);
+        self.take_rebuilt_documents();
         self.close_outdated_peers();
         self.presences.renew(now);
     }
@@ -377,7 +381,9 @@ impl Room {
             batch.position =
                 Position { revision: self.index.revision, sequence: self.committed.sequence + 1 };
             self.store.append(&self.record, &batch).map_err(|error| {
-                Code::Unavailable.because(format_args!("the edit could not be saved: {error}"))
+                let problem = Problem::from(error);
+                let error = format!("the edit could not be saved: {problem}");
+                Problem { code: Code::Unavailable, error, ..problem }
             })?;
             self.committed = batch.position;
             self.growth.add(&batch);

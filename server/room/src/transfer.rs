@@ -47,11 +47,13 @@ impl View {
         let name = &self.record().name;
         let has_store_failed = OnceLock::new();
         let blobs = |hash| {
-            let read =
-                self.timeline.store.granted_blob(name, hash).inspect_err(|_| _ = has_store_failed.set(()));
-            read.map_err(|error| match level.blob_users(hash) {
-                Some(users) => io::Error::new(error.kind(), format!("{error} (used in {name} by {users})")),
-                None => error,
+            self.timeline.store.granted_blob(name, hash).map_err(|error| {
+                let cause = error.get_ref().and_then(|it| it.downcast_ref::<setdress_store::Error>());
+                if cause.is_none_or(setdress_store::Error::is_fault_of_blob) {
+                    return io::ErrorKind::NotFound.into();
+                }
+                _ = has_store_failed.set(());
+                error
             })
         };
         let exported =

@@ -74,7 +74,7 @@ pub use webhooks::{Attempt, NewEdits, new_delivery};
 
 use database::Database;
 use setdress_model::shown_path;
-use setdress_protocol::api::{Code, Problem};
+use setdress_protocol::api::{Code, Fault, Problem};
 
 /// Each message has its cause in it. None has a `source`, which would be printed again.
 #[derive(Debug, thiserror::Error)]
@@ -138,7 +138,17 @@ impl From<Error> for Problem {
             Error::Invalid(_) => Code::Invalid,
             _ => Code::Unavailable,
         };
-        code.because(error)
+        code.because(&error).with_fault(error.fault())
+    }
+}
+
+impl Error {
+    fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Changed(_) => Some(Fault::LevelChanged),
+            Self::Commit(error) => error.fault(),
+            _ => None,
+        }
     }
 }
 

@@ -9,6 +9,8 @@ pub enum Error {
     Request(String),
     #[error("{what} is {given}, and the limit is {limit}")]
     Limit { what: &'static str, given: u64, limit: u64 },
+    #[error("the worker needs more than its {} MiB of memory (--worker-memory)", .0 >> 20)]
+    Memory(u64),
     #[error(transparent)]
     Render(#[from] setdress_render::Error),
     #[error(transparent)]
@@ -40,9 +42,9 @@ impl From<Error> for Problem {
         use setdress_render::Error as Render;
         let code = match &error {
             Error::Server(error) => error.code().unwrap_or(Code::Unavailable),
-            Error::Limit { .. } | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => {
-                Code::TooLarge
-            }
+            Error::Limit { .. }
+            | Error::Memory(_)
+            | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => Code::TooLarge,
             Error::Render(Render::UnknownCamera { .. } | Render::NothingToFrame(_)) => Code::NotFound,
             Error::Render(Render::NoAdapter | Render::Open { .. } | Render::Device(_)) => Code::Unavailable,
             Error::Panic(_) => Code::Unavailable,

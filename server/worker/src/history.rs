@@ -1,7 +1,8 @@
 //! Where a level's revisions come from.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use setdress_model::{BlobHash, Level};
@@ -21,6 +22,7 @@ pub trait LevelHistory: Sync {
     /// Who made a revision, and what they called it.
     fn entry(&self, revision: u64) -> Result<LogEntry>;
 
+    /// It gives [`io::ErrorKind::NotFound`] for one that is lost.
     fn blob(&self, hash: BlobHash) -> io::Result<Bytes>;
 }
 
@@ -32,17 +34,25 @@ pub struct ServerHistory {
     last_result: Mutex<Option<(RequestResult, Level)>>,
     /// The newest edit as of the last [`ServerHistory::check_history`].
     newest: Option<LogEntry>,
+    /// The blobs that were asked for, and that the server has lost.
+    lost: Arc<Mutex<BTreeSet<BlobHash>>>,
 }
 
 impl ServerHistory {
     /// It waits on `runtime`, so it must be used from a thread that is not running tasks.
     pub fn new(remote: Remote, runtime: Handle) -> Self {
-        Self { remote, runtime, last: Mutex::default(), last_result: Mutex::default(), newest: None }
+        let (last, last_result, lost) = Default::default();
+        Self { remote, runtime, last, last_result, newest: None, lost }
     }
 
     /// Another level on the same server.
     pub(crate) fn of_level(&self, name: &str) -> Self {
-        Self::new(self.remote.client().level(name), self.runtime.clone())
+        Self { lost: self.lost.clone(), ..Self::new(self.remote.client().level(name), self.runtime.clone()) }
+    }
+
+    /// How many lost blobs have been asked for since the last call.
+    pub(crate) fn take_lost_count(&self) -> usize {
+        std::mem::take(&mut *self.lost.lock().unwrap_or_else(PoisonError::into_inner)).len()
     }
 
     /// The state that a review request makes of `revision`.
@@ -96,6 +106,12 @@ impl LevelHistory for ServerHistory {
     }
 
     fn blob(&self, hash: BlobHash) -> io::Result<Bytes> {
-        self.runtime.block_on(self.remote.blob(hash)).map_err(io::Error::other)
+        self.runtime.block_on(self.remote.blob(hash)).map_err(|error| {
+            if !error.is_lost_blob() {
+                return io::Error::other(error);
+            }
+            self.lost.lock().unwrap_or_else(PoisonError::into_inner).insert(hash);
+            io::Error::new(io::ErrorKind::NotFound, error)
+        })
     }
 }

@@ -1,17 +1,20 @@
 //! The job loop.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use setdress_cook::{CookCache, Packing, pack};
+use setdress_model::Id;
 use setdress_render::{Camera, Error::Hung, Request, Size};
 use setdress_sdk::Client;
-use setdress_sdk::api::{JOB_LEASE_SECONDS, Job, Output, Problem, Task};
+use setdress_sdk::api::{JOB_LEASE_SECONDS, Job, LostBlobs, Output, Problem, Task};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{Error, JobRequest, LevelHistory, LevelWorker, Result, ServerHistory};
+use crate::memory::own_usage;
+use crate::{Error, JobRequest, LevelHistory, LevelWorker, MemoryLimit, Result, ServerHistory};
 
 /// How many levels a runner keeps cooked and on the GPU.
 const LEVELS_KEPT: usize = 4;
@@ -21,16 +24,36 @@ const KEPT_FOR: Duration = Duration::from_secs(300);
 const FAILURES_TO_MENTION: u32 = 4;
 const RENEWAL: Duration = Duration::from_secs(JOB_LEASE_SECONDS / 3);
 const RETRY: Duration = Duration::from_millis(500);
+/// How long a worker that is past its memory has to say so. Its jobs go on growing meanwhile.
+const LAST_WORD: Duration = Duration::from_millis(500);
+
+/// The jobs in hand, each with the bytes that the worker had in use as it began.
+type JobsInHand = Arc<std::sync::Mutex<HashMap<Id, u64>>>;
 
 /// Takes jobs until the future is dropped, through any time that the server is away. `cache` keeps
 /// slow cooking steps on disk.
 ///
-/// It fails if the server refuses the token, or after a job has hung the graphics driver, which only
-/// the end of the process can cure.
-pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
+/// It fails if the server refuses the token, or after a job has hung the graphics driver or passed the limit of
+/// `memory`, which only the end of the process can cure.
+pub async fn run(client: Client, cache: Option<CookCache>, memory: Option<MemoryLimit>) -> Result<()> {
+    let in_hand = JobsInHand::default();
+    let working = take_jobs(client.clone(), cache, in_hand.clone());
+    let Some(memory) = memory else { return working.await };
+    let limit = tokio::select! { ended = working => return ended, limit = memory.passed() => limit };
+    let jobs = in_hand.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    // A job that began beside much that others had left may yet fit in the next worker, which gets it by itself.
+    for (id, _) in jobs.into_iter().filter(|(_, used)| *used < limit / 2) {
+        drop(tokio::time::timeout(LAST_WORD, client.finish_job(id, Err(Error::Memory(limit).into()))).await);
+    }
+    Err(Error::Memory(limit))
+}
+
+async fn take_jobs(client: Client, cache: Option<CookCache>, in_hand: JobsInHand) -> Result<()> {
     // Previews have a runner of their own, so that a long cook or time-lapse does not hold them up.
-    let runner =
-        || Arc::new(JobRunner { client: client.clone(), cache: cache.clone(), levels: Mutex::default() });
+    let runner = || {
+        let (client, cache, in_hand) = (client.clone(), cache.clone(), in_hand.clone());
+        Arc::new(JobRunner { client, cache, in_hand, levels: Mutex::default() })
+    };
     let (quick, slow) = (runner(), runner());
     let mut slow_jobs = JoinSet::new();
     let (mut failures, mut purge, mut has_worked) = (0_u32, None, false);
@@ -68,7 +91,7 @@ pub async fn run(client: Client, cache: Option<CookCache>) -> Result<()> {
 }
 
 /// Drops all that may have been cooked from a purged asset, once the job in hand has ended.
-async fn forget_purged(purge: setdress_model::Id, runners: [&JobRunner; 2], has_worked: bool) {
+async fn forget_purged(purge: Id, runners: [&JobRunner; 2], has_worked: bool) {
     for runner in runners {
         runner.levels.lock().await.clear();
     }
@@ -94,6 +117,7 @@ fn is_slow(task: &Task) -> bool {
 struct JobRunner {
     client: Client,
     cache: Option<CookCache>,
+    in_hand: JobsInHand,
     /// The most recently used last.
     levels: Mutex<Vec<OpenLevel>>,
 }
@@ -134,6 +158,7 @@ impl JobRunner {
             (self.client.finish_job(job.id, result.map_err(Problem::from)).await, can_go_on)
         };
         let (handed_in, can_go_on) = tokio::select! { ended = working => ended, never = renewing => never };
+        self.in_hand.lock().unwrap_or_else(PoisonError::into_inner).remove(&job.id);
         if let Err(error) = handed_in {
             tracing::warn!(job = %job.id, "a job's result could not be handed in: {error}");
             // Left in silence, the job would be done again, and then be taken for one that ends its workers.
@@ -148,6 +173,7 @@ impl JobRunner {
 
     async fn work(&self, job: &Job) -> Result<Output> {
         let mut levels = self.levels.lock().await;
+        self.in_hand.lock().unwrap_or_else(PoisonError::into_inner).insert(job.id, own_usage().0);
         let known = levels.iter().position(|level| level.name == job.level);
         let mut level = known.map(|index| levels.remove(index)).unwrap_or_else(|| OpenLevel {
             name: job.level.clone(),
@@ -169,6 +195,8 @@ impl OpenLevel {
     fn work(&mut self, revision: u64, task: Task) -> Result<Output> {
         let Self { history, worker, .. } = self;
         history.check_history()?;
+        // A job that failed has left its own.
+        history.take_lost_count();
         let bytes = match task {
             Task::Preview { width, height, camera, view, against } => {
                 let camera = match (camera, view) {
@@ -208,7 +236,11 @@ impl OpenLevel {
                 serde_json::to_vec(&worker.request_cost(history, revision, &of)?)?.into()
             }
         };
-        Ok(Output { bytes, details: String::new() })
+        let details = match history.take_lost_count() {
+            0 => String::new(),
+            lost_blobs => serde_json::to_string(&LostBlobs { lost_blobs })?,
+        };
+        Ok(Output { bytes, details })
     }
 }
 

@@ -7,8 +7,10 @@
 
 mod form;
 pub mod image;
+mod lost;
 pub mod placeholder;
 mod spool;
 
 pub use form::{Form, HDR_TEXEL_BYTES, LFS_POINTER, is_lfs_pointer, missing_content};
+pub use lost::LostBlobs;
 pub use spool::{Payload, Spool};

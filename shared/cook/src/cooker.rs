@@ -4,6 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 use foldhash::HashSet;
+use setdress_blob::LostBlobs;
 use setdress_model::{Address, BlobHash, Id, Kind, Level};
 use setdress_pack::CookedLevel;
 
@@ -14,7 +15,8 @@ use crate::scene::SceneCooker;
 use crate::step::{CookSteps, read_blob};
 use crate::{Cause, Compilers, CookCache, CookError, Profile, selection};
 
-/// Gives a blob's bytes. It is called from several threads, and only for what is not cooked yet.
+/// Gives a blob's bytes, or [`io::ErrorKind::NotFound`] if it is lost. It is called from several threads, and only for
+/// what is not cooked yet.
 pub type Blobs<'a> = dyn Fn(BlobHash) -> io::Result<Bytes> + Sync + 'a;
 
 /// Is told how many of a cook's geometries, textures and shader variants are done, and of how many.
@@ -47,6 +49,8 @@ pub struct Cooker {
     steps: CookSteps,
     cooked: CookedLevel,
     work: CookCounts,
+    /// Names the blobs that the last cook did without.
+    lost_warning: Option<String>,
 }
 
 impl Cooker {
@@ -60,6 +64,7 @@ impl Cooker {
             steps: CookSteps::new(profile),
             cooked: CookedLevel::default(),
             work: CookCounts::default(),
+            lost_warning: None,
         }
     }
 
@@ -83,7 +88,7 @@ impl Cooker {
         self
     }
 
-    /// Lets a broken shader give way to its last good version, and any other broken asset to a placeholder, with a
+    /// Lets a broken shader give way to its last good version, and any other broken or lost asset to a placeholder, with a
     /// [warning](Self::warnings). It leaves out the variants that are only listed for run time. What such a cooker
     /// makes is not for shipping.
     #[must_use]
@@ -94,8 +99,14 @@ impl Cooker {
 
     /// What is wrong with the last cook's assets, terrain and scatter, in order.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings: Vec<_> =
-            self.assets.warnings.items().chain(self.baker.warnings()).cloned().collect();
+        let mut warnings: Vec<_> = self
+            .assets
+            .warnings
+            .items()
+            .chain(self.baker.warnings())
+            .chain(&self.lost_warning)
+            .cloned()
+            .collect();
         warnings.sort_unstable();
         warnings
     }
@@ -120,6 +131,29 @@ impl Cooker {
     ///
     /// After a failure, earlier results are still whole and the cooker can go on.
     pub fn cook(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
+        if !self.steps.for_previews {
+            return self.cook_exactly(level, blobs);
+        }
+        // Each cook asks for the lost blobs again, since they may be back.
+        let (lost, empty, mut available) = (LostBlobs::default(), BlobHash::of(&[]), level.clone());
+        let read = |hash| {
+            let read = if hash == empty { Ok(Bytes::new()) } else { blobs(hash) };
+            lost.note(hash, &read);
+            read
+        };
+        loop {
+            let known = lost.count();
+            match self.cook_exactly(&available, &read) {
+                Err(_) if lost.count() > known => available = lost.emptied(level),
+                cooked => {
+                    self.lost_warning = lost.warning(level);
+                    return cooked;
+                }
+            }
+        }
+    }
+
+    fn cook_exactly(&mut self, level: &Level, blobs: &Blobs) -> Result<CookedLevel, CookError> {
         let (level, wanted) = match self.only {
             Some(id) => selection::select(level, id)?,
             None => (level.clone(), None),

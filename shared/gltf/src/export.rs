@@ -15,8 +15,8 @@ use std::collections::BTreeSet;
 use std::io;
 
 use foldhash::HashMap;
-use setdress_blob::Payload;
-use setdress_import::{AtPlace, Base, BlobSource, Blobs, Exported, Loss, Result, Warnings, invalid};
+use setdress_blob::{LostBlobs, Payload};
+use setdress_import::{AtPlace, Base, BlobSource, Blobs, Exported, Loss, Result, Warning, Warnings, invalid};
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, PROVENANCE, Value, field};
 use setdress_world::Baker;
 
@@ -49,16 +49,17 @@ pub struct ExportOptions {
 }
 
 /// Writes the level with its prefabs, bases and overrides resolved, and its terrain and scatter baked. Equal
-/// levels give equal bytes.
-pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) -> Result<Exported> {
-    let mut baker = Baker::default();
+/// levels give equal bytes. A blob that `source` does not have gets a placeholder.
+pub fn export(original: &Level, source: &dyn BlobSource, options: &ExportOptions) -> Result<Exported> {
+    let (mut baker, blobs) = (Baker::default(), &EmptyIfLost { source, lost: LostBlobs::default() });
+    let lost = &blobs.lost;
     let stored = |hash| blobs.blob(hash).map(Cow::into_owned);
-    let baked = baker.bake(level, &stored);
+    let baked = baker.bake(original, &stored);
     let level = &baked.map_err(|error| invalid!("{error}"))?;
     let baked_blobs = |hash| baker.blob(hash, &stored).unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()));
-    let blobs: &(&dyn BlobSource, _) = &(&baked_blobs, blobs);
+    let blobs: &(&dyn BlobSource, &dyn BlobSource) = &(&baked_blobs, blobs);
     let mut warnings = Warnings::default();
-    let level = &release_0_1::repaired(level, blobs, &mut warnings);
+    let level = &release_0_1::repaired(level, source, &mut warnings);
     let mut flat = flatten(level, &mut warnings).level;
     remove_prefab_skins(&mut flat, level);
     let is_unused = |(id, _): &(Id, _)| level.users(*id).next().is_none();
@@ -97,7 +98,22 @@ pub fn export(level: &Level, blobs: &dyn BlobSource, options: &ExportOptions) ->
         warnings,
     };
     exporter.lists()?;
-    exporter.finish()
+    let mut exported = exporter.finish()?;
+    let warning = |why| Warning { loss: Loss::Unreadable(why), place: "the level".to_owned(), count: 1 };
+    exported.warnings.splice(..0, lost.warning(original).map(warning));
+    Ok(exported)
+}
+
+struct EmptyIfLost<'a> {
+    source: &'a dyn BlobSource,
+    lost: LostBlobs,
+}
+
+impl BlobSource for EmptyIfLost<'_> {
+    fn blob(&self, hash: BlobHash) -> io::Result<Cow<'_, [u8]>> {
+        let read = self.source.blob(hash);
+        if self.lost.note(hash, &read) { Ok(Cow::default()) } else { read }
+    }
 }
 
 /// A prefab's skin is in the file as the copies that its instances have, so nothing is lost with it.

@@ -58,6 +58,28 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub refusal: Option<Box<Refusal>>,
+    /// The cause, if it is one that a program may act on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The server has no more memory for open levels.
+    LevelMemory,
+    /// The level has just been renamed, archived, deleted or purged.
+    LevelChanged,
+    /// The store has lost a blob, or has only a damaged copy.
+    LostBlob,
+}
+
+impl Problem {
+    #[must_use]
+    pub fn with_fault(self, fault: impl Into<Option<Fault>>) -> Self {
+        Self { fault: fault.into(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -84,7 +106,7 @@ macro_rules! problem {
 
 impl Code {
     pub fn because(self, cause: impl std::fmt::Display) -> Problem {
-        Problem { code: self, error: cause.to_string(), refusal: None }
+        Problem { code: self, error: cause.to_string(), refusal: None, fault: None }
     }
 
     pub fn http_status(self) -> u16 {

@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use setdress_model::{Delta, Id, Level, Object, SharedMap, field, merge::Merged};
 
-pub use intake::PendingUpdate;
+pub use intake::{PendingUpdate, UpdateGrowth};
 pub use late::LateWrites;
 pub use log::{Catchup, Log};
 

@@ -18,7 +18,7 @@ mod lib0;
 mod update;
 
 pub use authority::{
-    Authority, Catchup, DocumentGrowth, LateWrites, Log, PendingUpdate, Rejection, Snapshot,
+    Authority, Catchup, DocumentGrowth, LateWrites, Log, PendingUpdate, Rejection, Snapshot, UpdateGrowth,
 };
 pub use clients::REPLICA_CLIENTS;
 pub use document::Document;

@@ -66,6 +66,20 @@ pub(crate) struct Item<'a> {
 }
 
 impl Item<'_> {
+    /// Whether it makes an object.
+    pub fn creates(&self) -> bool {
+        matches!(self.place, ItemPlace::First(key) if !key.contains('/') || key.ends_with("/kind"))
+    }
+
+    /// The bytes of its key and its value.
+    pub fn size(&self) -> usize {
+        let key = if let ItemPlace::First(key) = self.place { key.len() } else { 0 };
+        match self.content {
+            ItemContent::Tombstones(_) => key,
+            ItemContent::Any(value) | ItemContent::Binary(value) => key + value.len(),
+        }
+    }
+
     pub fn end(&self) -> u32 {
         self.id.clock + if let ItemContent::Tombstones(count) = self.content { count } else { 1 }
     }
@@ -391,10 +405,13 @@ impl Clocks {
             || self.servers().any(|(id, _)| document.get(id) > 0)
     }
 
+    pub fn items(&self) -> usize {
+        self.0.values().map(|clock| *clock as usize).sum()
+    }
+
     /// How many items were not written by a server.
     pub fn items_of_clients(&self) -> usize {
-        let sum = |clocks: &mut dyn Iterator<Item = u32>| clocks.map(|clock| clock as usize).sum::<usize>();
-        sum(&mut self.0.values().copied()) - sum(&mut self.servers().map(|(_, clock)| clock))
+        self.items() - self.servers().map(|(_, clock)| clock as usize).sum::<usize>()
     }
 
     pub fn add_servers(&mut self, other: &Self) {

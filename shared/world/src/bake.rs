@@ -124,7 +124,11 @@ impl Baker {
             LazyBlob::Shape(shape, None) => Ok(shape.geometry()),
             LazyBlob::Shape(shape, Some(matrix)) => Ok(shear::apply(shape.geometry(), *matrix)),
             LazyBlob::Sheared(original, matrix) => match blobs(*original) {
-                Ok(bytes) => Geometry::decode(&bytes).map(|geometry| shear::apply(geometry, *matrix)),
+                Ok(bytes) => match Geometry::decode(&bytes) {
+                    Ok(geometry) => Ok(shear::apply(geometry, *matrix)),
+                    // The copy is broken as the mesh is, and gets the same placeholder.
+                    Err(_) => return Some(Ok(bytes)),
+                },
                 Err(error) => return Some(Err(error)),
             },
         };

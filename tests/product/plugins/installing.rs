@@ -48,6 +48,11 @@ async fn an_owner_s_token_installs_only_on_the_server_s_machine_unless_the_serve
         assert!(refusal.code() == Some(Code::Forbidden) && refusal.to_string().contains(CAUSE), "{refusal}");
     }
     install_from_elsewhere().fails_with(CAUSE);
+    // Its build would fail, if it ran.
+    server.write("unbuilt/plugin.json", manifest(json!({ "build": ["false"] })));
+    let mut unbuilt = setdress(elsewhere.path());
+    unbuilt.args(["plugin", "install", "--server", owner.url()]).arg(server.path("unbuilt"));
+    unbuilt.env("SETDRESS_TOKEN", owner.token()).run().fails_with(CAUSE);
     assert_eq!(owner.plugins().await.unwrap(), []);
 
     let key = install_key(&server);

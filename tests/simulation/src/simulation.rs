@@ -328,6 +328,7 @@ impl<'a> Simulation<'a> {
             match outgoing {
                 Outgoing::Message(message) => participant.down.push_back(Ok(message)),
                 Outgoing::Stream(messages) => participant.down.extend(messages.map(Ok)),
+                Outgoing::Listing(_) => unreachable!("no long list is asked for"),
                 Outgoing::Close(problem) => participant.down.push_back(Err(problem)),
             }
         }

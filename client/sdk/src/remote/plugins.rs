@@ -17,6 +17,11 @@ impl Client {
         self.json(self.request(Method::GET, ["plugins"])).await
     }
 
+    /// Fails if [`Self::install_plugin`] would refuse any plugin with this key.
+    pub async fn check_install_key(&self, key: &str) -> Result<()> {
+        self.json(self.request(Method::GET, ["plugin-access"]).header(api::INSTALL_KEY, key.trim())).await
+    }
+
     /// For owners: installs a plugin for these levels or, with none, for all.
     ///
     /// `key` is the content of `install.key` in the server's data folder. A server that was started with

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Request, response::IntoResponse};
 use setdress_model::Edit;
-use setdress_plugins::edit_declaring_types;
+use setdress_plugins::{Host, edit_declaring_types};
 use setdress_protocol::api::{
     self, Answer, Call, Conflict, LockInfo, LockRequest, MAX_BLOB_BYTES, Notice, Peer, Reply, Right,
     Selection, UnlockRequest,
@@ -31,7 +31,7 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
         Reply::Done => Json(()).into_response(),
         Reply::Answer(answer) => Json(answer).into_response(),
         Reply::Conflicts(conflicts) => context.blocking(move || body::respond_json(&conflicts)).await?,
-        Reply::Notices(notices) => Json(notices).into_response(),
+        Reply::Notices(notices) => context.blocking(move || body::respond_json(&notices)).await?,
         Reply::Locks(locks) => context.blocking(move || body::respond_json(&locks)).await?,
         Reply::Peers(peers) => context.blocking(move || body::respond_json(&peers)).await?,
         Reply::Refused(problem) => return Err(problem.into()),
@@ -40,9 +40,9 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
 
 /// The same for a call that lists things, which takes turns if there are many.
 async fn list(context: &LevelContext, call: Call) -> HttpResult {
-    let measured = call.clone();
-    let cost = context.room().await?.run(move |room| Ok(room.listing_cost(&measured))).await?;
-    context.wait_for_memory(cost).await;
+    let (caller, measured) = (context.caller(), call.clone());
+    let cost = context.room().await?.run(move |room| Ok(room.listing_cost(&caller, &measured))).await?;
+    context.reserve("this list", cost).await?;
     reply(context, call).await
 }
 
@@ -103,7 +103,7 @@ async fn dismiss_conflicts(context: LevelContext, request: Request) -> HttpResul
 /// What colleagues have deleted that the caller had lately worked on.
 #[utoipa::path(get, path = "/api/levels/{level}/notices", params(("level" = String, Path)), responses((status = 200, body = Vec<Notice>)))]
 async fn notices(context: LevelContext) -> HttpResult {
-    reply(&context, Call::Notices).await
+    list(&context, Call::Notices).await
 }
 
 /// Every lock.

@@ -12,7 +12,7 @@ use setdress_blob::Payload;
 use setdress_model::{Author, BlobHash, Level};
 use setdress_plugins::{Host, run_checks};
 use setdress_protocol::api::{
-    Answer, Call, Code, CostCheck, PACKED, Problem, Reply, Right, SMALL_MESSAGE_BYTES, Task, problem,
+    Answer, Call, Code, CostCheck, Fault, PACKED, Problem, Reply, Right, SMALL_MESSAGE_BYTES, Task, problem,
 };
 use setdress_room::{Change, RevisionInfo, View};
 use setdress_store::{Error, LevelRecord};
@@ -154,7 +154,10 @@ impl LevelContext {
             if !store.has_blob(&level, &hash)? {
                 return Err(problem!(NotFound, "{level} has no blob {hash}"));
             }
-            Ok(store.open_blob(&hash).map_err(Error::with_cure)?)
+            store.open_blob(&hash).map_err(|error| {
+                let fault = error.is_fault_of_blob().then_some(Fault::LostBlob);
+                Problem::from(error.with_cure()).with_fault(fault)
+            })
         })
         .await
     }

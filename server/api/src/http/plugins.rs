@@ -26,7 +26,7 @@ use crate::{App, listener::Listener, rooms::stopping, tokens::Access};
 /// Enough for a selection of 50,000 objects.
 const MAX_ACTION_BYTES: u64 = 2 << 20;
 
-endpoints!(installed, install, remove, offers, act, declare, checks);
+endpoints!(installed, may_install, install, remove, offers, act, declare, checks);
 
 impl Host for LevelContext {
     fn plugins(&self) -> &Plugins {
@@ -97,6 +97,14 @@ fn require_machine(app: &App, request: &Request) -> Result<(), Problem> {
         Forbidden,
         "installing a plugin needs access to the server's own machine: run `setdress plugin install` there, with the server's --data"
     ))
+}
+
+/// Refuses as installing a plugin would, with the same header. Ask it before a long build.
+#[utoipa::path(get, path = "/api/plugin-access", responses((status = 200)))]
+async fn may_install(app: State, access: Access, request: Request) -> JsonResult<()> {
+    access.require_manager("plugins")?;
+    require_machine(&app, &request)?;
+    Ok(Json(app.plugins.require_enabled()?))
 }
 
 /// Installs a plugin from its package, in the place of any of the same name. The header `setdress-install-key`

@@ -1,6 +1,7 @@
 //! A level's two websockets. A connection only carries bytes: its room gives them meaning.
 
 mod activity;
+mod listing;
 mod rate;
 
 use std::{
@@ -25,7 +26,7 @@ use setdress_protocol::api::{Code, Problem, SMALL_MESSAGE_BYTES, problem};
 use setdress_room::{Format, Message, Outgoing, PeerId, Protocol};
 use setdress_store::blocking;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::OwnedSemaphorePermit,
     time::{Instant, timeout},
 };
 use tokio_tungstenite::tungstenite::{
@@ -235,7 +236,7 @@ impl Connection {
             sender.disconnected().map(Some).boxed(),
             watch(socket, &sender).map(Some).boxed(),
             self.read(app, socket, peer, stream).boxed(),
-            write(receiver, socket, sink, &app.join_permits, &closed_with).map(Result::ok).boxed(),
+            write(receiver, socket, sink, app, Some((self, protocol)), &closed_with).map(Result::ok).boxed(),
         ]);
         let ending = branches.next().await.flatten();
         drop(branches);
@@ -256,7 +257,7 @@ impl Connection {
         let mut rate = RateLimit::new(app.config.max_rate);
         loop {
             let (received, _turn) =
-                receive(stream, socket, app.memory.receiving_turn(&self.access.grant)).await;
+                receive(stream, socket, app.memory.message_turn(&self.access.grant)).await;
             let received = match received? {
                 Ok(received) => received,
                 Err(error) => return refusal(error),
@@ -337,7 +338,8 @@ async fn write(
     mut receiver: PeerReceiver,
     socket: &SocketState,
     sink: &mut Sink,
-    join_permits: &Semaphore,
+    app: &App,
+    in_room: Option<(&Connection, Protocol)>,
     closed_with: &OnceLock<Problem>,
 ) -> ws::Result<Problem> {
     let mut waiting = Vec::new();
@@ -355,9 +357,18 @@ async fn write(
                     return Ok(problem);
                 }
                 Some(Outgoing::Close(problem)) => return Ok(problem),
+                Some(Outgoing::Listing(listing)) => {
+                    let Some((connection, protocol)) = in_room else { continue };
+                    // What came before it need not wait for its turn.
+                    sink.flush().await?;
+                    match socket.excusing(connection.list(app, protocol, *listing)).await {
+                        Ok((reply, _turn)) => feed(sink, reply).await?,
+                        Err(problem) => return Ok(problem),
+                    }
+                }
                 Some(Outgoing::Stream(mut messages)) => loop {
                     let next = async {
-                        let _turn = join_permits.acquire().await;
+                        let _turn = app.join_permits.acquire().await;
                         blocking(move || Ok((messages.next(), messages))).await
                     };
                     let (message, rest) = match socket.excusing(next).await {

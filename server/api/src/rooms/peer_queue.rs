@@ -33,7 +33,7 @@ fn weight(outgoing: &Option<Outgoing>) -> usize {
     match outgoing {
         Some(Outgoing::Message(message)) => MESSAGE_BYTES + message.bytes().len(),
         Some(Outgoing::Stream(_)) => STREAM_BYTES,
-        Some(Outgoing::Close(_)) | None => MESSAGE_BYTES,
+        Some(Outgoing::Listing(_) | Outgoing::Close(_)) | None => MESSAGE_BYTES,
     }
 }
 

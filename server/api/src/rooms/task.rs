@@ -4,8 +4,8 @@ use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc, time::Durat
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use setdress_protocol::api::{Problem, Time, problem};
-use setdress_room::{Checkpointed, MemoryBudget, Outgoing, PeerId, Room};
+use setdress_protocol::api::{Fault, Problem, Time, problem};
+use setdress_room::{Checkpointed, Outgoing, PeerId, Room};
 use setdress_store::{Error, LevelRecord, blocking};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -67,9 +67,8 @@ pub(super) async fn run(
         Err(_) => problem!(Unavailable, "the server failed"),
     };
     // A commit may have found that out before this server was told.
-    let is_outdated =
-        outdated.is_cancelled() || problem.error.ends_with(&Error::Changed(name.clone()).to_string());
-    if MemoryBudget::is_cause_of(&problem) {
+    let is_outdated = outdated.is_cancelled() || problem.fault == Some(Fault::LevelChanged);
+    if problem.fault == Some(Fault::LevelMemory) {
         tracing::warn!(level = name, %problem, "a level was not opened");
         rooms.metrics.refused_levels.add(1);
     } else if !rooms.closing.is_cancelled() && !is_outdated {

@@ -4,12 +4,12 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use setdress_model::{Author, Delta, Field, Held, Id, Level, SharedMap, field};
+use setdress_model::{Author, Delta, Field, Held, Id, Level, SharedMap, Value, field};
 use setdress_protocol::{
     Clocks,
     api::{Clash, Conflict, PackedHeld, Time},
@@ -22,6 +22,8 @@ use super::{clashes::BlamedLevel, merges::Merges, notices::StoredNotice};
 /// How many of an author's edit ids are kept, so that an edit sent twice lands once.
 const RECENT_EDITS: usize = 10_000;
 const KEPT_NOTICES: usize = 100;
+/// What a conflict takes beside its value and its texts.
+const CONFLICT_BYTES: usize = 300;
 
 /// A document that has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +52,12 @@ struct StoredConflict {
     revision: u64,
     label: Arc<str>,
     held: PackedHeld,
+}
+
+impl StoredConflict {
+    fn size(&self) -> u64 {
+        (CONFLICT_BYTES + self.held.size()) as u64
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +104,9 @@ pub(crate) struct HistoryIndex {
     pub handed_in: Clocks,
     /// The revisions that are dated before the one before them, since a clock had been put right.
     pub clock_resets: Vec<u64>,
+    /// What the conflicts take. It is kept up once it has been asked for.
+    #[serde(skip)]
+    conflicts_size: OnceLock<u64>,
 }
 
 impl HistoryIndex {
@@ -153,11 +164,13 @@ impl HistoryIndex {
             }
             account.recent[0].insert(id, number);
         }
-        let count = account.conflicts.len();
+        let (count, mut added, mut freed) = (account.conflicts.len(), 0, 0);
         // Writing a field again settles its conflict. Taking back or merging other writes says nothing about it.
         if count > 0 && revision.action == Action::Edit {
             for delta in &revision.deltas {
-                delta.changes().for_each(|(field, ..)| drop(account.conflicts.remove(&(delta.id, field))));
+                let settled =
+                    delta.changes().filter_map(|(field, ..)| account.conflicts.remove(&(delta.id, field)));
+                freed += settled.map(|it| it.size()).sum::<u64>();
             }
         }
         let mut label: Option<Arc<str>> = None;
@@ -170,7 +183,12 @@ impl HistoryIndex {
                 label,
                 held: held.clone().into(),
             };
-            account.conflicts.insert((held.object, held.field.clone()), stored);
+            added += stored.size();
+            freed +=
+                account.conflicts.insert((held.object, held.field.clone()), stored).map_or(0, |it| it.size());
+        }
+        if let Some(size) = self.conflicts_size.get_mut() {
+            *size = *size + added - freed;
         }
         account.conflicts.len() != count || !revision.held.is_empty()
     }
@@ -301,18 +319,40 @@ impl HistoryIndex {
             .clashes(author, held, revived)
     }
 
-    /// Everyone's conflicts, edit by edit.
-    pub fn conflicts(&self, level: &Level) -> Vec<Conflict> {
+    /// About how many bytes everyone's conflicts take.
+    pub fn conflicts_size(&self) -> u64 {
+        let all = || self.authors.iter().flat_map(|account| account.conflicts.values());
+        *self.conflicts_size.get_or_init(|| all().map(StoredConflict::size).sum())
+    }
+
+    /// The bytes of the values and texts that each conflict is listed with.
+    pub fn listed_conflict_sizes(&self, level: &Level) -> impl Iterator<Item = usize> {
+        self.authors.iter().flat_map(|account| &account.conflicts).map(|((object, field), stored)| {
+            let theirs = level.value(*object, field).as_ref().map_or(0, Value::size);
+            stored.held.size() + stored.label.len() + level.name(*object).len() + theirs
+        })
+    }
+
+    /// How many objects an author's notices name, at most.
+    pub fn noticed_objects(&self, author: &str) -> usize {
+        self.stored_notices(author).map(|notice| notice.objects.len()).sum()
+    }
+
+    /// The conflicts that are chosen by their id, author and revision, edit by edit.
+    pub fn conflicts(&self, level: &Level, is_chosen: impl Fn(u64, &Author, u64) -> bool) -> Vec<Conflict> {
         let mut conflicts = Vec::new();
         for account in &self.authors {
             let mut stored: Vec<&StoredConflict> = account.conflicts.values().collect();
             stored.sort_unstable_by_key(|it| it.id);
-            for edit in stored.chunk_by(|a, b| a.revision == b.revision) {
+            let is_chosen = |it: &&StoredConflict| is_chosen(it.id, &account.name, it.revision);
+            let edits = stored.chunk_by(|a, b| a.revision == b.revision);
+            for edit in edits.filter(|edit| edit.iter().any(is_chosen)) {
                 let held: Vec<Held> = edit.iter().map(|it| it.held.clone().into()).collect();
                 let clashes = self.clashes(level, &account.name, Some(edit[0].revision), &held);
                 let mut clashes: HashMap<_, _> =
                     clashes.into_iter().map(|it| ((it.object, it.field.clone()), it)).collect();
-                for (stored, Held { object, field, value, reason, detail, .. }) in edit.iter().zip(held) {
+                let chosen = edit.iter().zip(held).filter(|(stored, _)| is_chosen(stored));
+                for (stored, Held { object, field, value, reason, detail, .. }) in chosen {
                     conflicts.push(Conflict {
                         id: stored.id,
                         object,
@@ -337,6 +377,7 @@ impl HistoryIndex {
     pub fn dismiss(&mut self, ids: &[u64]) {
         let ids: foldhash::HashSet<_> = ids.iter().collect();
         if !ids.is_empty() {
+            self.conflicts_size.take();
             self.authors
                 .iter_mut()
                 .for_each(|account| account.conflicts.retain(|_, stored| !ids.contains(&stored.id)));

@@ -61,6 +61,11 @@ impl Timeline {
         self.memory.get().map_or(Ok(()), |memory| memory.check_growth(bytes))
     }
 
+    /// Counts what an edit is about to add, unless there is no room for it.
+    pub fn grow(&self, bytes: u64) -> Result<(), Problem> {
+        self.memory.get().map_or(Ok(()), |memory| memory.grow(bytes))
+    }
+
     /// Drops the states, worlds and reviews that only make the past quick, and says whether there were any.
     pub fn clear_caches(&self) -> bool {
         let (states, had_reviews) = (std::mem::take(&mut *self.recent.lock()), self.reviews.clear());

@@ -1,6 +1,6 @@
 //! What can be asked of a room, by any client.
 
-use setdress_model::Id;
+use setdress_model::{Id, Write};
 use setdress_protocol::{
     Malformed, Rejection,
     api::{Answer, Call, Code, Heading, Problem, Reply, Right},
@@ -36,15 +36,18 @@ impl Room {
             Call::Edit(edit) => Reply::Answer(self.edit(caller, edit)?),
             Call::Writes(heading, writes) => {
                 let step = self.revision_info(caller, heading)?;
-                Reply::Answer(self.write(caller, step, writes.into_iter().map(Into::into).collect())?)
+                let writes: Vec<Write> = writes.into_iter().map(Into::into).collect();
+                self.grow_by_writes(&writes)?;
+                Reply::Answer(self.write(caller, step, writes))
             }
             Call::Update(heading, update) => {
                 let step = self.revision_info(caller, heading)?;
+                self.grow_by_update(&update)?;
                 Reply::Answer(self.take_update(caller, step, &update).map_err(refusal)?)
             }
             Call::Undo => Reply::Answer(self.undo(caller, Action::Undo)?),
             Call::Redo => Reply::Answer(self.undo(caller, Action::Redo)?),
-            Call::Conflicts => Reply::Conflicts(self.index.conflicts(&self.level)),
+            Call::Conflicts => Reply::Conflicts(self.index.conflicts(&self.level, |_, _, _| true)),
             Call::ApplyConflicts(selection) => Reply::Answer(self.apply_conflicts(caller, &selection)?),
             Call::DismissConflicts(selection) => {
                 Reply::Conflicts(self.dismiss_conflicts(caller, &selection)?)

@@ -13,7 +13,11 @@ use super::{Caller, RevisionInfo, Room, past::Rewinder};
 impl Room {
     /// The chosen conflicts. They are their author's to settle, or an owner's.
     fn select(&self, caller: &Caller, selection: &Selection) -> Result<Vec<Conflict>, Problem> {
-        let mut conflicts = self.index.conflicts(&self.level);
+        let ids: HashSet<_> = selection.ids.iter().collect();
+        let conflicts = self.index.conflicts(&self.level, |id, author, revision| {
+            let is_swept = selection.all || selection.revision == Some(revision);
+            ids.contains(&id) || is_swept && *author == caller.grant.name
+        });
         for id in &selection.ids {
             let Ok(at) = conflicts.binary_search_by_key(id, |conflict| conflict.id) else {
                 return Err(Code::NotFound.because(format_args!("there is no conflict {id}")));
@@ -26,11 +30,6 @@ impl Room {
         if *selection == Selection::default() {
             return Err(Code::Invalid.because("choose conflicts by ids, by revision or all"));
         }
-        let ids: HashSet<_> = selection.ids.iter().collect();
-        let swept = |it: &Conflict| {
-            it.author == caller.grant.name && (selection.all || selection.revision == Some(it.revision))
-        };
-        conflicts.retain(|conflict| ids.contains(&conflict.id) || swept(conflict));
         Ok(conflicts)
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use setdress_model::{Address, Author, Id, Level};
 use setdress_protocol::{
     Clocks, Frame,
-    api::{self, Changes, Code, Event, Problem, RESOLVED_BYTES},
+    api::{self, Changes, Code, Event, Problem, RESOLVED_BYTES, Request},
 };
 
 use super::{Format, PeerId, Protocol, Room};
@@ -38,7 +38,15 @@ pub enum Outgoing {
     Message(Message),
     /// A whole level, to encode away from the room and no faster than the peer reads.
     Stream(Box<dyn Iterator<Item = Message> + Send>),
+    Listing(Box<Listing>),
     Close(Problem),
+}
+
+/// A request for a long list. Its connection is to make the call once there is memory for the reply.
+pub struct Listing {
+    pub request: Request,
+    /// In bytes.
+    pub cost: u64,
 }
 
 /// What is to be sent once the batch is on disk.
@@ -55,6 +63,7 @@ pub(super) struct Outbox {
     pub conflicts: BTreeSet<Author>,
     /// Replies come last, so that whoever has one has seen what the edit did.
     pub events: Vec<(PeerId, Event)>,
+    pub listings: Vec<(PeerId, Listing)>,
     pub closing: Vec<(PeerId, Problem)>,
     /// Counts that let an edit skip the work that nobody is there for.
     pub thin_peers: usize,
@@ -166,6 +175,9 @@ impl Room {
             }
         }
         self.send_events(outbox.events.into_iter(), &mut out);
+        let listings =
+            outbox.listings.into_iter().filter(|(id, _)| self.peers.get(id).is_some_and(|it| it.gets_events));
+        out.extend(listings.map(|(id, listing)| (id, Outgoing::Listing(listing.into()))));
         out.extend(outbox.closing.into_iter().map(|(id, problem)| (id, Outgoing::Close(problem))));
         out
     }

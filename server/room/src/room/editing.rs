@@ -93,18 +93,16 @@ impl Room {
         self.locks.clone()
     }
 
-    /// Makes an edit from writes, whose author saw the revision `info.base`.
-    pub(super) fn write(
-        &mut self,
-        caller: &Caller,
-        info: RevisionInfo,
-        mut writes: Vec<Write>,
-    ) -> Result<Answer, Problem> {
+    /// Counts writes that a replica has made already. It cannot give them up, so no lack of memory is final.
+    pub(super) fn grow_by_writes(&self, writes: &[Write]) -> Result<(), Problem> {
+        self.timeline.grow(memory::growth(writes, count_created(&self.level, writes)?))
+    }
+
+    /// Makes an edit from writes that have been counted, whose author saw the revision `info.base`.
+    pub(super) fn write(&mut self, caller: &Caller, info: RevisionInfo, mut writes: Vec<Write>) -> Answer {
         self.hold_forged_links(caller, &info, &mut writes);
-        // A replica has made these already, so they are not refused for lack of memory.
-        count_created(&self.level, &writes)?;
         let merged = self.with_workspace(caller, |work| work.merge_writes(writes, &info));
-        Ok(self.publish(caller, info, merged))
+        self.publish(caller, info, merged)
     }
 
     /// Applies a CRDT update, merges its writes and records the outcome.
@@ -156,13 +154,15 @@ fn count_created(level: &Level, writes: &[Write]) -> Result<usize, Problem> {
     }
 }
 
-/// The refusal is final. A client would otherwise send the edit again and again, and hold up its later ones.
 pub(super) fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
-    let bytes = memory::growth(writes, count_created(level, writes)?);
-    if let Some(memory) = timeline.memory.get() {
-        memory.wait_for_turn(bytes);
-    }
-    timeline.check_growth(bytes).map_err(|problem| problem!(TooLarge, "with this edit, {problem}"))
+    grow(timeline, memory::growth(writes, count_created(level, writes)?))
+}
+
+/// The refusal of a large edit is final. A client would otherwise send it again and again, and hold up its small ones.
+pub(super) fn grow(timeline: &Timeline, bytes: u64) -> Result<(), Problem> {
+    timeline.grow(bytes).map_err(|problem| {
+        if memory::is_large(bytes) { problem!(TooLarge, "with this edit, {problem}") } else { problem }
+    })
 }
 
 impl Workspace<'_> {

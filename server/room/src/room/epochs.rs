@@ -17,13 +17,14 @@ const LEAST_OVERWRITES: usize = 200_000;
 const STOCK_CLIENT_FACTOR: usize = 5;
 
 impl Room {
-    /// Whether overwrites outweigh the level, and nobody has edited it since `quiet_since`.
+    /// Whether overwrites outweigh the level or fill the memory, and nobody has edited it since `quiet_since`.
     pub fn wants_epoch(&self, quiet_since: Time) -> bool {
         let has_stock = self.peers.values().any(|peer| peer.protocol == Protocol::Yjs && !peer.gets_events);
         let factor = if has_stock { STOCK_CLIENT_FACTOR } else { 1 };
         let outweigh =
             |objects: usize| self.authority.items() > objects + factor * objects.max(LEAST_OVERWRITES);
-        self.index.time <= quiet_since && outweigh(0) && outweigh(self.level.len())
+        self.index.time <= quiet_since
+            && (outweigh(0) && outweigh(self.level.len()) || self.needs_smaller_document())
     }
 
     /// Starts a new document with the next commit. Call it just after one, with no checkpoint in hand.
@@ -32,6 +33,9 @@ impl Room {
         self.authority = Authority::new(salt);
         self.authority.seed(&self.level);
         self.growth.call_for_checkpoint();
+        if let Some(memory) = self.timeline.memory.get() {
+            memory.update(|usage| usage.is_at_ceiling = false);
+        }
         let replicas: Vec<_> =
             self.peers.iter().filter(|(_, peer)| peer.protocol == Protocol::Yjs).map(|(id, _)| *id).collect();
         for id in replicas {

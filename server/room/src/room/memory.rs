@@ -2,34 +2,53 @@
 
 use std::sync::Arc;
 
-use setdress_protocol::api::Call;
+use setdress_protocol::api::{Call, Problem};
 
-use super::Room;
+use super::{Caller, Room};
 use crate::{
     LevelMemory,
-    memory::{BatchGuard, is_stale, note_size, room_size},
+    memory::{BatchGuard, is_stale, new_room_size, note_size, room_size, update_growth},
 };
 
-/// What a conflict or a lock takes in a reply.
+/// What a conflict or a lock takes in a reply, beside its values and names.
 const LISTED_BYTES: u64 = 1000;
+/// Those are copied, and then written out.
+const LISTED_COPIES: u64 = 4;
+/// What a notice's object takes in a reply.
+const ID_BYTES: u64 = 100;
 
 impl Room {
-    /// About how many bytes the level and its document take.
+    /// About how many bytes the level, its document and its conflicts take.
     pub fn size(&self) -> u64 {
+        self.document_size() + self.index.conflicts_size()
+    }
+
+    fn document_size(&self) -> u64 {
         room_size(self.level.len(), self.authority.items(), self.authority.log_bytes())
     }
 
     /// About how many bytes the reply to a call that lists things takes while it is made.
-    pub fn listing_cost(&self, call: &Call) -> u64 {
+    pub fn listing_cost(&self, caller: &Caller, call: &Call) -> u64 {
+        let cost = |bytes: usize| LISTED_BYTES.max(bytes as u64 * LISTED_COPIES);
         match call {
-            Call::Conflicts => {
-                let accounts = self.index.last_revisions().into_keys();
-                accounts.map(|account| self.index.conflict_count(&account) as u64).sum::<u64>() * LISTED_BYTES
-            }
-            Call::Locks => self.locks.iter().len() as u64 * LISTED_BYTES,
+            Call::Conflicts => self.index.listed_conflict_sizes(&self.level).map(cost).sum(),
+            Call::Locks => self.locks.iter().map(|lock| cost(self.level.name(lock.object).len())).sum(),
+            Call::Notices => self.index.noticed_objects(&caller.grant.name) as u64 * ID_BYTES,
             Call::Peers => self.presences.size(),
             _ => 0,
         }
+    }
+
+    /// Counts what a Yjs update is about to add, unless there is no room for it. Its sender can then try again.
+    pub(super) fn grow_by_update(&self, update: &[u8]) -> Result<(), Problem> {
+        // One that does not parse is refused for that.
+        self.timeline.grow(self.authority.growth(update).map_or(0, update_growth))
+    }
+
+    /// Whether edits are refused for lack of memory, and a new document would free a quarter of this one's.
+    pub(super) fn needs_smaller_document(&self) -> bool {
+        self.timeline.memory.get().is_some_and(|memory| memory.usage().is_at_ceiling)
+            && new_room_size(&self.level) < self.document_size() / 4 * 3
     }
 
     /// Stores the size if it has changed much, so that the next opening knows it beforehand. It blocks.
@@ -57,7 +76,11 @@ impl Room {
     pub fn count_memory(&self) {
         let Some(memory) = self.timeline.memory.get() else { return };
         self.note_size(memory);
-        let bytes = self.size() + self.outdated_peers_size() + self.presences.size();
-        memory.update(|usage| (usage.room, usage.has_peers) = (bytes, !self.is_unused()));
+        let (bytes, outdated) = (self.size() + self.presences.size(), self.outdated_peers_size());
+        memory.update(|usage| {
+            // An edit can add more than it was counted for, as when a large value is put back.
+            usage.allowance = usage.allowance.saturating_sub(bytes.saturating_sub(usage.room));
+            (usage.room, usage.outdated, usage.has_peers) = (bytes, outdated, !self.is_unused());
+        });
     }
 }

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use setdress_protocol::{
     Clocks, Frame, Rejection, Update,
-    api::{self, Code, Event, Grant, Problem, Reply, Request, RequestOutline, Right},
+    api::{self, Call, Code, Event, Fault, Grant, Problem, Reply, Request, RequestOutline, Right},
 };
 use setdress_store::Action;
 
-use super::{Caller, Message, PeerId, RevisionInfo, Room, calls::refusal};
+use super::{Caller, Listing, Message, PeerId, RevisionInfo, Room, calls::refusal};
 
 /// How often in a row a replica may answer with an update that cannot be applied.
 pub(super) const MAX_FAILED_SYNCS: u32 = 16;
+/// A list that takes more memory than this is not queued, but made when its connection can send it.
+const MAX_QUEUED_LIST_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -136,9 +138,22 @@ impl Room {
         request: Result<Request, Problem>,
         request_id: impl FnOnce() -> Option<u64>,
     ) -> Result<(), Problem> {
+        let cost = request.as_ref().map_or(0, |request| self.listing_cost(caller, &request.call));
         let (id, reply) = match request {
+            Ok(request) if cost > MAX_QUEUED_LIST_BYTES => {
+                let listing = request.id.map(|_| (peer, Listing { request, cost }));
+                self.outbox.listings.extend(listing);
+                return Ok(());
+            }
             // A replica that holds an update which the room has not taken can never sync again.
-            Ok(Request { id, call: call @ api::Call::Update(..) }) => (id, Ok(self.call(caller, call)?)),
+            Ok(Request { id, call: call @ Call::Update(..) }) => (id, Ok(self.call(caller, call)?)),
+            // An edit that must wait is sent again on a new connection, so that no later one overtakes it.
+            Ok(Request { id, call: call @ (Call::Edit(_) | Call::Writes(..)) }) => {
+                match self.call(caller, call) {
+                    Err(problem) if problem.fault == Some(Fault::LevelMemory) => return Err(problem),
+                    reply => (id, reply),
+                }
+            }
             Ok(Request { id, call }) => (id, self.call(caller, call)),
             Err(problem) => (request_id(), Err(problem)),
         };
@@ -190,6 +205,7 @@ impl Room {
         update: &[u8],
         answers: bool,
     ) -> Result<(), Problem> {
+        self.grow_by_update(update)?;
         let outcome = self.take_update(caller, RevisionInfo::new(Action::Edit, String::new()), update);
         let Some(peer) = self.peers.get_mut(&id) else { return Ok(()) };
         peer.asked &= !answers;

@@ -198,6 +198,7 @@ impl Room {
             kept_locks: Default::default(),
             peers: Default::default(),
             outdated_peers: Default::default(),
+            rebuilds: Arc::default(),
             committed: position,
             growth,
             batch: Batch::default(),

@@ -6,9 +6,10 @@ use setdress_store::{Action, Revision, Stacks};
 
 use super::{
     Caller, RevisionInfo, Room,
+    editing::grow,
     past::{Journal, Rewinder},
 };
-use crate::PreparedRevert;
+use crate::{PreparedRevert, memory::undo_growth};
 
 fn top(stacks: Stacks, action: Action) -> u64 {
     if action == Action::Undo { stacks.undo } else { stacks.redo }
@@ -62,7 +63,7 @@ impl Room {
         let intent = if action == Action::Undo { Intent::Undo(target) } else { Intent::Redo(target) };
         let step =
             RevisionInfo { intent, remaining, ..RevisionInfo::new(action, intent.label(&newest.label)) };
-        Ok(self.take_back(caller, step, revisions.into_iter().map(|it| (it.number, it.deltas)).collect()))
+        self.take_back(caller, step, revisions.into_iter().map(|it| (it.number, it.deltas)).collect())
     }
 
     pub fn revert(&mut self, caller: &Caller, revert: PreparedRevert) -> Result<Answer, Problem> {
@@ -70,7 +71,7 @@ impl Room {
             RevisionInfo { reverted: revert.merges, ..RevisionInfo::new(Action::Revert, revert.label) };
         match revert.change {
             Some(change) => self.submit(caller, info, change),
-            None => Ok(self.take_back(caller, info, revert.steps)),
+            None => self.take_back(caller, info, revert.steps),
         }
     }
 
@@ -80,7 +81,8 @@ impl Room {
         caller: &Caller,
         info: RevisionInfo,
         mut steps: Vec<(u64, Vec<Delta>)>,
-    ) -> Answer {
+    ) -> Result<Answer, Problem> {
+        grow(&self.timeline, undo_growth(steps.iter().flat_map(|(_, deltas)| deltas)))?;
         let merged = self.with_workspace(caller, |work| {
             for (number, deltas) in &mut steps {
                 deltas.extend(left_behind(work.journal, work.level, *number, deltas));
@@ -92,7 +94,7 @@ impl Room {
                 work.context,
             )
         });
-        self.publish(caller, info, merged)
+        Ok(self.publish(caller, info, merged))
     }
 
     /// The step that a heading describes. An undo that a replica made by itself moves the author's stacks

@@ -41,6 +41,7 @@ impl Stock {
                 match outgoing {
                     Outgoing::Message(message) => messages.push(message),
                     Outgoing::Stream(stream) => messages.extend(stream),
+                    Outgoing::Listing(_) => unreachable!("no long list is asked for"),
                     Outgoing::Close(problem) => self.closed = Some(problem),
                 }
             }

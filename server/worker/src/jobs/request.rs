@@ -35,7 +35,7 @@ impl LevelHistory for HistoryWithResult<'_> {
 
     fn blob(&self, hash: BlobHash) -> io::Result<Bytes> {
         match (self.history.blob(hash), &self.branch) {
-            (Err(_), Some(branch)) => branch.blob(hash),
+            (Err(error), Some(branch)) if error.kind() != io::ErrorKind::NotFound => branch.blob(hash),
             (found, _) => found,
         }
     }

@@ -168,7 +168,9 @@ impl Exporter<'_> {
             let data = DataList::ALL.into_iter().find(|list| list.name() == text);
             let index = match (target, data) {
                 (Value::Blob(hash), Some(list)) => {
-                    return Ok(Value::Int(self.write_blob(list, **hash)?.0 as i64));
+                    let index = self.write_blob(list, **hash)?;
+                    is_whole &= index.is_some();
+                    return Ok(Value::Int(index.map_or(NOWHERE, |index| index.0) as i64));
                 }
                 _ if !text.contains(LINK) => return Ok(leaf.clone()),
                 (Value::Blob(hash), None) => self.write_entry(**hash, targets, &path.pointer)?,
@@ -188,18 +190,20 @@ impl Exporter<'_> {
         self.dropped_animations.binary_search(&index).err().map(|earlier| index - earlier)
     }
 
-    pub(super) fn write_blob(&mut self, list: DataList, hash: BlobHash) -> Result<Uint> {
+    /// It gives none for a lost blob that nothing can stand in for.
+    pub(super) fn write_blob(&mut self, list: DataList, hash: BlobHash) -> Result<Option<Uint>> {
         if let Some(index) = self.written.get(&(list, hash)) {
-            return Ok(*index);
+            return Ok(Some(*index));
         }
         let bytes = self.blobs.fetch(hash)?;
         let index = match list {
             DataList::Images => self.image(hash, &bytes)?,
+            _ if bytes.is_empty() => return Ok(None),
             DataList::Accessors => self.writer.accessor(&Array::decode(&bytes)?, AccessorUsage::Other),
             DataList::BufferViews => self.writer.view(&bytes),
         };
         self.written.insert((list, hash), index);
-        Ok(index)
+        Ok(Some(index))
     }
 
     pub(super) fn extend(&mut self, extensions: &mut Extensions, name: &str, value: &impl Serialize) {

@@ -112,7 +112,11 @@ impl Exporter<'_> {
         }
         // This also ends the search in a damaged entry that is its own placeholder.
         self.entries.written.insert(key.clone(), None);
-        let entry = ListEntry::decode(&self.blobs.fetch(hash)?)?;
+        let blob = self.blobs.fetch(hash)?;
+        if blob.is_empty() {
+            return Ok(None);
+        }
+        let entry = ListEntry::decode(&blob)?;
         let (json, is_whole) = self.with_indices(targets, &entry.json, &mut Path::new(pointer, &[]))?;
         let index = is_whole.then(|| self.entries.index(ListEntry { json, ..entry })).transpose()?;
         self.entries.written.insert(key, index);

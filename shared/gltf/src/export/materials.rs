@@ -91,7 +91,7 @@ impl Exporter<'_> {
         let image = object.get(&field::IMAGE).and_then(|image| image.as_blob());
         let object = &without_stale_encodings(object, image);
         let carried = self.carried_json(id, object);
-        let source = image.map(|hash| self.write_blob(DataList::Images, hash)).transpose()?;
+        let source = image.map(|hash| self.write_blob(DataList::Images, hash)).transpose()?.flatten();
         let Common { name, extensions, extras, .. } = self.common(&carried, object)?;
         let mut texture =
             Texture { name, source, sampler: self.sampler(&carried, object)?, extensions, extras };

@@ -52,7 +52,7 @@ impl Exporter<'_> {
             Some(hash) => self.decoded(id, hash, Array::decode)?.map(|_| hash),
             None => None,
         };
-        let matrices = matrices.map(|hash| self.write_blob(DataList::Accessors, hash)).transpose()?;
+        let matrices = matrices.map(|hash| self.write_blob(DataList::Accessors, hash)).transpose()?.flatten();
         let joints = object.list(&field::JOINTS);
         Ok(Skin {
             name,

@@ -121,6 +121,12 @@ pub struct Output {
     pub details: String,
 }
 
+/// The [`Output::details`] of a result that has placeholders for lost blobs. It is not kept, since they may return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostBlobs {
+    pub lost_blobs: usize,
+}
+
 pub const DETAILS: &str = "setdress-details";
 /// The header that says which revision a response shows.
 pub const REVISION: &str = "setdress-revision";

@@ -129,6 +129,14 @@ impl From<PackedWrite> for Write {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PackedHeld(Id, Field, PackedValue, Reason, String, #[serde(default)] Option<Space>);
 
+impl PackedHeld {
+    /// About how many bytes its value and its texts take.
+    pub fn size(&self) -> usize {
+        let Self(_, field, PackedValue(value), _, detail, _) = self;
+        field.to_string().len() + value.as_ref().map_or(0, Value::size) + detail.len()
+    }
+}
+
 impl From<Held> for PackedHeld {
     fn from(held: Held) -> Self {
         Self(held.object, held.field, PackedValue(held.value), held.reason, held.detail, held.space)

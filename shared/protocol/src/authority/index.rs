@@ -213,6 +213,13 @@ impl Index {
         }
     }
 
+    /// Whether [`Self::delete`] would find any of these items live. They need not be known.
+    pub fn has_live(&self, client: u64, clocks: &Range<u32>) -> bool {
+        let Some(client) = self.clients.get(&client).filter(|it| clocks.end <= it.end) else { return false };
+        let mut runs = client.position(clocks.start)..=client.position(clocks.end - 1);
+        runs.any(|at| client.live[at / 64] >> (at % 64) & 1 == 1)
+    }
+
     /// Whether a known item has a value, and nobody has said that it is deleted.
     pub fn is_live(&self, id: ItemId) -> bool {
         let client = &self.clients[&id.client];

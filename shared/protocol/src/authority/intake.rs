@@ -7,8 +7,16 @@ use yrs::Any;
 use super::{Authority, Rejection, digest, index::KeyNumber};
 use crate::{
     Key, Update, clients, key,
-    update::{Item, ItemContent, ItemId, ItemPlace},
+    update::{Item, ItemContent, ItemId},
 };
+
+/// What an update would add to a document.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UpdateGrowth {
+    pub objects: usize,
+    pub items: usize,
+    pub bytes: usize,
+}
 
 /// Where a write's value stands in the document.
 pub(super) enum ValueOrigin {
@@ -75,8 +83,8 @@ impl Authority {
         self.flush(level);
         self.check_clients(&update)?;
         let items = self.index.order(&update)?;
-        let creates = |item: &&Item| matches!(item.place, ItemPlace::First(key) if !key.contains('/') || key.ends_with("/kind"));
-        if Some(items.iter().filter(creates).count()).is_some_and(|created| created > 0 && created > room()) {
+        let created = items.iter().filter(|item| item.creates()).count();
+        if created > 0 && created > room() {
             return Err(Rejection::TooManyObjects);
         }
 
@@ -90,6 +98,21 @@ impl Authority {
             });
         }
         Ok(self.interpret_all(arrivals, touched, level))
+    }
+
+    /// What [`Self::receive`] would add. A deletion counts too, since the value is put back.
+    pub fn growth(&self, bytes: &[u8]) -> Result<UpdateGrowth, Rejection> {
+        let (update, mut growth) = (Update::parse_message(bytes)?, UpdateGrowth::default());
+        for item in update.items.iter().filter(|item| item.end() > self.clock(item.id.client)) {
+            growth.objects += usize::from(item.creates());
+            growth.items += 1;
+            growth.bytes += item.size();
+        }
+        if growth.items == 0 {
+            let is_new = |(client, clocks): &&(u64, _)| self.index.has_live(*client, clocks);
+            growth.items = update.deletes.iter().filter(is_new).count();
+        }
+        Ok(growth)
     }
 
     /// Refuses items that only a server can have written, and those that a client has taken for another's.

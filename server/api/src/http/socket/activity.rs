@@ -118,7 +118,7 @@ impl Subscriber {
             problem = watch(socket, &sender) => Some(problem),
             () = app.stopping.cancelled() => Some(stopping()),
             ending = answer => ending,
-            written = write(receiver, socket, sink, &app.join_permits, &closed_with) => written.ok(),
+            written = write(receiver, socket, sink, app, None, &closed_with) => written.ok(),
         };
         app.listeners.remove(peer);
         ending
