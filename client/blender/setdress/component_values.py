@@ -5,8 +5,7 @@ A path is a type's name, a property, and then any keys and list indices.
 
 import copy
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bpy.types import Object
 
@@ -27,7 +26,7 @@ class Row(NamedTuple):
     is_item: bool = False
 
 
-def initial(declaration: Declaration) -> Any:
+def initial(declaration: Declaration) -> object:
     """What an unset value shows as. A reference has none."""
     if "default" in declaration:
         return copy.deepcopy(declaration["default"])
@@ -71,19 +70,23 @@ def names(block: Object) -> list[str]:
     return sorted({field.split(".")[1] for field in components.load(block)})
 
 
-def get(block: Object, types: Types, path: Path) -> Any:
+def _items(value: object) -> dict[str | int, object]:
+    """Of a list, a map or a struct. A value from before its declaration changed may be none of these."""
+    if isinstance(value, list):
+        return dict(enumerate(value))
+    return dict(value) if isinstance(value, dict) else {}
+
+
+def get(block: Object, types: Types, path: Path) -> object:
     """With defaults for what is unset."""
     fields, field = components.load(block), _field(path[:2])
     declaration = declaration_at(types, path[:2])
-    value: Any = fields.get(field, initial(declaration))
+    value = fields.get(field, initial(declaration))
     if declaration["type"] in KEYED and isinstance(value, dict):
         value |= {name[len(field) + 1 :]: it for name, it in fields.items() if name.startswith(field + ".")}
     for key in path[2:]:
         declaration = inner(declaration, key)
-        try:
-            value = value[key]
-        except (LookupError, TypeError):
-            value = initial(declaration)
+        value = _items(value).get(key, initial(declaration))
     return value
 
 
@@ -91,13 +94,10 @@ def put(block: Object, types: Types, path: Path, value: object) -> None:
     """None removes a component, unsets a property, or takes an item from its list or map."""
     depth = 3 if len(path) > 2 and declaration_at(types, path[:2])["type"] in KEYED else 2
     if len(path) > depth:
-        holder = get(block, types, path[:-1])
+        items = _items(get(block, types, path[:-1])) | {path[-1]: value}
         if value is None:
-            with suppress(LookupError):
-                del holder[path[-1]]
-        else:
-            holder[path[-1]] = value
-        put(block, types, path[:-1], holder)
+            del items[path[-1]]
+        put(block, types, path[:-1], [*items.values()] if isinstance(path[-1], int) else items)
         return
     field = _field(path)
     # A key of a map may have dots in it.
@@ -118,9 +118,7 @@ def rows(block: Object, types: Types, name: str) -> Iterator[Row]:
         if kind in ("list", *KEYED):
             value = row.declaration["members"] if kind == "struct" else get(block, types, row.path)
             # A value may be from before its declaration changed.
-            keys: list[str | int] = []
-            if isinstance(value, list if kind == "list" else dict):
-                keys = [*range(len(value))] if kind == "list" else [*value]
+            keys = [*_items(value)] if isinstance(value, list if kind == "list" else dict) else []
             pending += (
                 Row((*row.path, it), inner(row.declaration, it), kind != "struct") for it in keys[::-1]
             )

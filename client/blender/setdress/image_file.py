@@ -10,6 +10,7 @@ from .geometry import Array
 
 PNG = b"\x89PNG\r\n\x1a\n"
 JPEG = b"\xff\xd8\xff"
+EXR = b"v/1\x01"
 # Both the level and every Blender read these: PNG, JPEG and WebP.
 SIGNATURE = re.compile(re.escape(PNG) + b"|" + JPEG + b"|RIFF....WEBP", re.DOTALL)
 
@@ -20,7 +21,16 @@ def is_shared_format(file: bytes) -> bool:
 
 def is_hdr(file: bytes) -> bool:
     """Whether it is an EXR or a Radiance HDR, which hold linear floats."""
-    return file.startswith((b"v/1\x01", b"#?RADIANCE", b"#?RGBE"))
+    return file.startswith((EXR, b"#?RADIANCE", b"#?RGBE"))
+
+
+def has_plain_channels(file: bytes) -> bool:
+    """Of such a file: whether it is RGB or grey. The level takes no other EXR."""
+    if not file.startswith(EXR):
+        return True
+    listed = re.search(rb"channels\0chlist\0.{4}((?:[^\0]+\0.{16})*)", file, re.DOTALL)
+    names = set(re.findall(rb"([^\0]+)\0.{16}", listed[1], re.DOTALL) if listed else ()) - {b"A"}
+    return names >= {b"R", b"G", b"B"} or len(names - {b"G", b"B"}) == len(names) == 1
 
 
 def is_damaged(file: bytes) -> bool:

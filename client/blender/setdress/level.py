@@ -1,5 +1,7 @@
 """The level as the server last described it, with the artist's unanswered edits laid over it."""
 
+from collections.abc import Iterator
+
 from .blocks.adapter import MAIN_SCENE
 from .fields import DELETED, ID, LEVEL, Fields, flatten, put
 from .messages import Changes, Declaration, LevelObject
@@ -77,9 +79,15 @@ class Level:
 
     def linked_asset(self, id: str) -> str | None:
         """The asset from another level that an object is, or is in."""
-        while (resolved := self.objects.get(id)) is not None and "library" not in resolved:
-            id = resolved.get("parent", "")
-        return None if resolved is None else id
+        return next((it for it in self.lineage(id) if "library" in self.objects[it]), None)
+
+    def lineage(self, id: str) -> Iterator[str]:
+        """An object and all above it, as the server has them. Half of a large change can be a cycle."""
+        seen = set()
+        while id in self.objects and id not in seen:
+            seen.add(id)
+            yield id
+            id = self.objects[id].get("parent", "")
 
     def forget_containers(self) -> None:
         self._containers = {}

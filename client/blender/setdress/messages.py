@@ -121,6 +121,7 @@ class Lock(TypedDict):
     object: str
     name: str
     holder: str
+    subtree: bool
 
 
 class Conflict(TypedDict):

@@ -27,6 +27,10 @@ BUSY_TICK_SECONDS = 0.002
 SETTLE_SECONDS = 0.25
 DRAG_OPERATORS = ("TRANSFORM_OT_", "OBJECT_OT_", "GIZMOGROUP_OT_", "VIEW3D_OT_interactive_add")
 OFFLINE_SETTING = "Blender's online access is off: allow it in Preferences > System > Network"
+STILL_GENERATED = (
+    "The level could not be told that this file generates nothing any more. "
+    "A colleague's first edit to such a mesh is held until they choose Use Mine"
+)
 UNSAVED_FILE = "one that had not been saved"
 # The sensor that Blender's viewport lens is relative to, in millimetres.
 VIEWPORT_SENSOR = 72
@@ -92,9 +96,10 @@ def retry() -> None:
         session.disconnect("")
 
 
-def leave() -> None:
+def leave(why: str = "") -> None:
     """Ends the session, and makes the scene an ordinary one."""
-    _end()
+    is_released = session is None or session.release_results()
+    _end(why if is_released else f"{why or 'You have left'}. {STILL_GENERATED}")
     while scene := saved.linked_scene():
         del scene[saved.PROPERTY]
 
@@ -173,7 +178,7 @@ def tick(settle_seconds: float = 0) -> None:
             session.client.pump()
         return
     if not is_valid(session.mirror.scene):
-        _end("The level's scene was removed from this file, so you have left it")
+        leave("The level's scene was removed from this file, so you have left it")
         return
     _keep_connected(session)
     was_live = session.is_live
@@ -231,6 +236,7 @@ def _after_undo(direction: Direction) -> None:
 
 def _store() -> None:
     if session is not None and is_valid(session.mirror.scene) and session.address.level_id:
+        session.look_at_unevaluated()
         session.catch_up()
         session.store()
 

@@ -45,6 +45,8 @@ class LevelAddress:
     owner: str = field(default_factory=lambda: uuid.uuid4().hex)
     # The .blend that is live. Under any other path it is a copy. It is empty until the first save.
     path: str = ""
+    # The artist has cleared the notices up to this revision, or had not yet joined.
+    notices_cleared: int = 0
 
 
 @dataclass
@@ -67,6 +69,7 @@ class StoredAddress(TypedDict):
     owner: str
     # Since version 3.
     path: NotRequired[str]
+    notices_cleared: NotRequired[int]
 
 
 class StoredLink(TypedDict):
@@ -177,6 +180,7 @@ def _parse(scene: Scene, whole: StoredLink) -> SavedState:
         edit.pop("is_optional", None)
         edit["uploads"] = [upload for upload in edit["uploads"] if isinstance(upload, Upload)]
     whole["place"].setdefault("base", no_base["base"])
+    whole["place"].setdefault("notices_cleared", whole["place"]["revision"])
     address = LevelAddress(**whole["place"])
     return SavedState(address, mirror, [Edit(**no_base | edit) for edit in edits], set(closed))
 

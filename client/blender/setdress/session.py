@@ -8,7 +8,7 @@ from functools import partial
 from . import saved
 from .blocks import NODES
 from .blocks.adapter import WORLD_MARK, Block, is_valid, view_layer_of
-from .fields import LEVEL, typed
+from .fields import GENERATED_BY, LEVEL, reference, typed
 from .generated.publisher import Publisher
 from .history import Direction
 from .incoming import Incoming
@@ -27,6 +27,7 @@ from .world import WorldView
 APPLY_SECONDS = 1.5
 COMPARE_SECONDS = 0.0002
 PROGRESS_SECONDS = 1.0
+LEAVE_SECONDS = 5.0
 # Of a selection or a drag, in one presence.
 MAX_LISTED = 10_000
 
@@ -39,9 +40,9 @@ class Session:
         self.outgoing = Outgoing(self.mirror)
         self.incoming = Incoming(self.mirror, self.outgoing)
         self.incoming.visibility.closed = state.closed
-        self.publisher = Publisher(self.incoming)
-        self.world = WorldView(self.incoming, self.address.owner)
         self.team = Team()
+        self.publisher = Publisher(self.incoming, self.team)
+        self.world = WorldView(self.incoming, self.address.owner)
         self.outbox = Outbox(self._answered, self.team.tell)
         self.outbox.edits = state.edits
         self.client: Client | None = None
@@ -114,6 +115,19 @@ class Session:
             self.client.close()
         self.client, self.is_stopped = None, is_final
         self._on_lost(why)
+
+    def release_results(self) -> bool:
+        """For leaving, after which this file generates nothing. Says whether the level knows that."""
+        if self.is_copy or not (self.mirror.output_owners and self.mirror.results):
+            return True
+        if not (commands := self.publisher.unmark_all()):
+            return self.has_level
+        answers: list[Response] = []
+        if self.client is not None and self.is_live:
+            edit = {"label": "Stop generating from Blender", "commands": commands}
+            self.client.request("POST", "/edits", edit, answers.append)
+            self.client.finish_requests(LEAVE_SECONDS)
+        return any(it.status == 200 and not it.json()["held"] for it in answers)
 
     def become_copy(self) -> None:
         """Stops sharing, once all that was done so far has been sent."""
@@ -201,7 +215,10 @@ class Session:
             case {"presence": peers}:
                 self.team.update_peers(peers)
             case {"locks": locks}:
-                self.team.locks = locks
+                self.team.locks, self.team.knows_locks = locks, True
+                self.publisher.retry_held()
+                if self.is_live and not self.has_level:
+                    self._begin()
             case {"conflicts": _}:
                 self.call("conflicts", self.team.take_conflicts)
             case {"notice": notice}:
@@ -254,14 +271,13 @@ class Session:
         self.incoming.stale.update(id for id in ids if id not in old or old[id] != level.objects.get(id))
         self.mirror.component_types = level.component_types()
         self.publisher.notice(ids | self.mirror.output_owners.keys())
-        missed_since, self.address.revision = self.address.revision, revision
-        self.is_live, self.problem = True, ""
-        if 0 < missed_since < revision:
-            self.call("notices", partial(self.team.take_notices, missed_since))
+        self.address.revision, self.is_live, self.problem = revision, True, ""
+        if self.has_level or self._is_resumed:
+            self.call("notices", partial(self.team.take_notices, self.address.notices_cleared))
+        else:
+            self.address.notices_cleared = revision
         self.outbox.resend_all()
         self.world.downloads.start(level)
-        if not self.has_level:
-            self._begin()
 
     def _begin(self) -> None:
         self.has_level = True
@@ -333,14 +349,17 @@ class Session:
             is_settled = direction is None and not (
                 self.is_live and downloads.waiting and not downloads.problem
             )
-            self.publisher.publish(edit, view_layer_of(self.mirror.scene), self.team.name, is_settled)
+            self._check_results()
+            self.publisher.publish(edit, view_layer_of(self.mirror.scene), is_settled, self.team.knows_locks)
             results, edit.commands = edit.commands, []
             behind = self.outgoing.commit(edit, self.incoming.level, direction)
             for command in edit.commands:
                 fields = set(command.get("set", ()))
                 self.incoming.visibility.notice(fields)
                 self.mirror.notice_written(self.mirror.bindings[command["id"]], fields)
+            self._tell_of_hand_edits(edit)
             self.publisher.retire(edit)
+            results += self.publisher.unmark_deleted(edit)
             edit.commands += results
             if edit.commands:
                 self.outbox.edits.append(edit)
@@ -348,6 +367,22 @@ class Session:
             self.mirror.stale_results.clear()
             behind = self.outgoing.discard()
         self.incoming.stale.update(binding.id for binding in behind)
+
+    def _check_results(self) -> None:
+        if self.is_live and not self.outbox.edits:
+            self.publisher.check()
+
+    def _tell_of_hand_edits(self, edit: Edit) -> None:
+        """For changes to the instances that a colleague's file generates."""
+        level = self.incoming.level
+        level.forget_containers()
+        parents = {reference(self.mirror.bindings[id].seen, "parent") for id in edit.objects}
+        for id in filter(None, {level.container(it) for it in parents if it}):
+            if (maker := level.get(id, GENERATED_BY)) and id not in self.mirror.output_owners:
+                self.team.tell(
+                    f"{level.text(id, 'name')} is generated by {maker}. Your change to it stands, "
+                    "and they must choose between that and their next result"
+                )
 
     def tick(
         self, is_dragging: bool = False, settle_seconds: float = 0, camera: Viewpoint | None = None
@@ -372,8 +407,7 @@ class Session:
             self.address.base = self.address.revision
             if self.is_live:
                 self.address.history = self._history
-        if self.is_live and not self.outbox.edits:
-            self.publisher.check()
+        self._check_results()
         if self.is_live and self.client is not None:
             self.outbox.flush(self.client, self.call)
             self.incoming.downloads.send_requests(self.client)
@@ -429,6 +463,14 @@ class Session:
         if self.has_level:
             self.mirror.mark_all_dirty(deep)
             self.send()
+
+    def look_at_unevaluated(self) -> None:
+        """Blender reports no change to a mesh that is out of use, as by a script in an excluded prefab."""
+        depsgraph = view_layer_of(self.mirror.scene).depsgraph
+        for binding in self.mirror.bindings.values() if depsgraph else ():
+            mesh: Block = binding.block
+            if binding.adapter.kind == "mesh" and binding.is_present:
+                self.mirror.mark_dirty(binding, deep=not mesh.evaluated_get(depsgraph).is_evaluated)
 
     def store(self) -> None:
         saved.store(SavedState(self.address, self.mirror, self.outbox.edits, self.incoming.visibility.closed))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
 from .conflicts import Choice, choices
 from .messages import Lock, NewComment, Notice, Peer, Presence, Reply, Thread, Welcome
@@ -24,10 +24,12 @@ class Team:
         # Everyone else's presence, by connection.
         self.peers: dict[int, Presence] = {}
         self.locks: list[Lock] = []
+        # They come just after the level.
+        self.knows_locks = False
         self.conflicts: list[Choice] = []
         self.threads: list[Thread] = []
         self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
-        self.notices: deque[Notice] = deque(maxlen=KEPT_MESSAGES)
+        self.notices: list[Notice] = []
         self._poll_at = 0.0
 
     @property
@@ -39,7 +41,7 @@ class Team:
         self._poll_at = 0.0
 
     def disconnect(self) -> None:
-        self.peers, self.locks = {}, []
+        self.peers, self.locks, self.knows_locks = {}, [], False
 
     def update_peers(self, peers: list[Peer]) -> None:
         for peer in peers:
@@ -47,6 +49,14 @@ class Team:
                 self.peers.pop(peer["peer"], None)
             elif peer["peer"] != self.peer:
                 self.peers[peer["peer"]] = peer["presence"]
+
+    def rival(self, lineage: Iterable[str]) -> str | None:
+        """The colleague whose lock covers an object, given with all above it."""
+        locks = {it["object"]: it for it in self.locks if it["holder"] != self.name}
+        for depth, id in enumerate(lineage if locks else ()):
+            if id in locks and (depth == 0 or locks[id]["subtree"]):
+                return locks[id]["holder"]
+        return None
 
     def tell(self, message: str) -> None:
         if message not in self.messages:
@@ -62,10 +72,11 @@ class Team:
             self.conflicts = choices([it for it in reply["conflicts"] if it["author"] == self.name])
 
     def take_notices(self, since: int, reply: Reply) -> None:
-        """Those that came while the link was down."""
+        """The server keeps those that still hold, while the link is down or the file is closed."""
         self.take_reply(reply)
-        missed = [it for it in reply.get("notices", ()) if it["revision"] > since and it not in self.notices]
-        self.notices += missed
+        if "notices" in reply:
+            uncleared = (it for it in reply["notices"] if it["revision"] > since)
+            self.notices = sorted(uncleared, key=lambda it: it["revision"])
 
     def forget_restored(self, live: Set[str]) -> None:
         for notice in [it for it in self.notices if it["kind"] == "deleted"]:

@@ -56,6 +56,19 @@ def test_a_mesh_edit_goes_up_on_leaving_edit_mode(bo: Colleague, link: str) -> N
     assert (bo.revision, height(bo, mesh)) == (revision + 1, 12)
 
 
+def test_a_scripts_change_in_an_excluded_prefab_goes_up_on_saving(
+    bo: Colleague, link: str, tmp_path: Path
+) -> None:
+    mesh = bo.add("mesh", geometry=[upload_triangle(bo)])
+    bo.add(mesh=mesh, parent=bo.add("prefab"))
+    join(link)
+    for vertex in block(mesh).vertices:
+        vertex.co.z += 10
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "level.blend"))
+    sync()
+    assert height(bo, mesh) == 12
+
+
 @pytest.mark.parametrize("both_changed", [False, True])
 def test_a_change_to_a_mesh_that_is_being_edited_waits(
     bo: Colleague, joined: None, both_changed: bool

@@ -5,8 +5,10 @@ import zipfile
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import setdress
 from artist import OtherBlender
 from harness import Colleague, Server
+from setdress.interface import operators
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,3 +34,10 @@ until(lambda: installed.tick() or names())
 result = names()
 """
     assert other.run(code) == ["Crate"]
+
+
+def test_every_operator_panel_and_menu_is_registered() -> None:
+    members = (it for part in setdress.PARTS for it in vars(part).values())
+    classes = {it for it in members if isinstance(it, type) and "bl_idname" in vars(it)}
+    assert operators.Leave in classes
+    assert [it.__name__ for it in classes if not it.is_registered] == []

@@ -1,5 +1,6 @@
 """Textures, which are images. Blender keeps their sampling on each node that uses one."""
 
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -22,6 +23,8 @@ SAMPLING = PRIVATE + "sampling"
 SOURCES = PRIVATE + "sources"
 DIFFERS = PRIVATE + "differs"
 SHARED_SOURCES = ("FILE", "GENERATED")
+# The colour space of the level's floats, which was renamed in 4.0.
+LINEAR = ("Linear Rec.709", "Linear")
 
 # The last fingerprint of each image, and what would have to change for it to be out of date.
 _fingerprints: dict[int, tuple[object, str | None]] = {}
@@ -64,12 +67,16 @@ def _stored(image: Image) -> bytes:
     return _file(image).read_bytes()
 
 
-def pixels(image: Block) -> Array:
-    """As Blender holds them, from 0 to 1, with the top row first."""
+def _unclipped(image: Block) -> Array:
     width, height = image.size
     values = np.empty((height, width, 4), np.float32)
     image.pixels.foreach_get(values.ravel())
-    return np.asarray(np.nan_to_num(values[::-1]).clip(0, 1))
+    return np.nan_to_num(values, copy=False)
+
+
+def pixels(image: Block) -> Array:
+    """As Blender holds them, from 0 to 1, with the top row first."""
+    return np.asarray(_unclipped(image)[::-1].clip(0, 1))
 
 
 def texels(image: Block) -> Array:
@@ -79,6 +86,33 @@ def texels(image: Block) -> Array:
         linear = values[..., :3]
         values[..., :3] = np.where(linear < 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
     return values
+
+
+def _exr(values: Array) -> bytes:
+    """Through an image of its own, since saving the artist's would change it."""
+    height, width, _ = values.shape
+    image: Block = bpy.data.images.new("", width, height, alpha=True, float_buffer=True, is_data=True)
+    try:
+        image.pixels.foreach_set(values.ravel())
+        image.file_format = "OPEN_EXR"
+        with tempfile.TemporaryDirectory() as folder:
+            image.save(filepath=str(file := Path(folder) / "image.exr"))
+            return file.read_bytes()
+    finally:
+        bpy.data.images.remove(image)
+
+
+def _shared_file(image: Block) -> bytes:
+    """Its own file if the level reads that as Blender does, and else one that clips nothing."""
+    file, space = _stored(image), image.colorspace_settings
+    is_hdr, is_linear = image_file.is_hdr(file), space.is_data or space.name in LINEAR
+    if image_file.is_shared_format(file) or (is_hdr and is_linear and image_file.has_plain_channels(file)):
+        return file
+    if image.is_float:
+        values = _unclipped(image)
+        if is_hdr or values.min() < 0 or values.max() > 1:
+            return _exr(values)
+    return image_file.png(texels(image) * 255 + 0.5)
 
 
 def fingerprint(image: Image) -> str | None:
@@ -123,10 +157,10 @@ def _why_unreadable(file: bytes) -> str:
 
 
 def _set_color_space(image: Block, is_linear: bool) -> None:
-    """Blender chooses one only when it opens a file itself. The linear one was renamed in 4.0."""
+    """Blender chooses one only when it opens a file itself."""
     settings = image.colorspace_settings
     offered = settings.bl_rna.properties["name"].enum_items.keys()
-    names = [name for name in (("Linear Rec.709", "Linear") if is_linear else ("sRGB",)) if name in offered]
+    names = [name for name in (LINEAR if is_linear else ("sRGB",)) if name in offered]
     if names and not settings.is_data:
         settings.name = names[0]
 
@@ -173,10 +207,7 @@ class Images(Adapter):
         return {"image"} if block.get(DIFFERS) else set()
 
     def encode(self, block: Image, lookup: BindingLookup) -> Upload:
-        data = _stored(block)
-        return Upload(
-            data if image_file.is_shared_format(data) else image_file.png(texels(block) * 255 + 0.5)
-        )
+        return Upload(_shared_file(block))
 
     def blobs(self, target: Fields) -> list[Blob]:
         return [typed(target)["image"]] if target.get("image") else []

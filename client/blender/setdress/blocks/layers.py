@@ -16,6 +16,8 @@ from .properties import PRIVATE
 
 # Names the colour attribute that came from the level. It shows there whatever the material is.
 LEVEL_COLORS = PRIVATE + "colors"
+# A hidden attribute that is 1 all over such a mesh. Unlike a property, it outlasts modifiers.
+HAS_LEVEL_COLORS = f".{PRIVATE}has_colors"
 MAX_UV_SETS = 8
 # The member that holds each type of attribute, and its width.
 VALUES = {
@@ -80,7 +82,8 @@ def _layout(mesh: Mesh, uses: list[LayerUse]) -> Layout:
         return next((name for name in found if _has(mesh, name, 3)), None)
 
     color, alpha = used(use.color for use in uses), used(use.alpha for use in uses)
-    if _has(mesh, own := mesh.get(LEVEL_COLORS), 3):
+    own = render_colors(mesh) if HAS_LEVEL_COLORS in mesh.attributes else mesh.get(LEVEL_COLORS)
+    if _has(mesh, own, 3):
         color, alpha = color or own, alpha or own
     elif not uses:
         # With no material to say otherwise, the colours show, as in Blender's glTF export.

@@ -8,7 +8,7 @@ import bpy
 from bpy.types import Material
 
 from ..fields import Fields, reference, typed
-from . import images, node_groups, packing, shader_inputs, simple_shaders
+from . import images, node_groups, packing, shader_inputs, simple_shaders, vertex_colors
 from .adapter import Adapter, Block, LevelSource, Reading, fraction, is_animated
 from .layers import LayerUse
 from .packing import Sources
@@ -305,6 +305,14 @@ def _viewport_values(material: Material) -> Fields:
     return {"base_color": color, "metallic": material.metallic, "roughness": material.roughness}
 
 
+def _show_vertex_colors(material: Material, is_opaque: bool) -> None:
+    is_plain = _uses_nodes(material) and not material.library and not is_animated(material.node_tree)
+    surface = _surface(material, enters_groups=False) if is_plain else None
+    if isinstance(surface, bpy.types.Node):
+        vertex_colors.multiply(surface.inputs["Base Color"], "Color")
+        vertex_colors.multiply(_cutoff(surface.inputs["Alpha"])[0], "Alpha", is_wanted=not is_opaque)
+
+
 class Materials(Adapter):
     kind = "material"
     store = "materials"
@@ -316,6 +324,8 @@ class Materials(Adapter):
         return material
 
     def read(self, block: Material, reading: Reading) -> None:
+        if block.get(vertex_colors.SHOWS_COLORS):
+            _show_vertex_colors(block, reading.seen.get("alpha_mode", "opaque") == "opaque")
         if reading.lookup.layers.update_material(block):
             reading.lookup.look_again_at("mesh", deep=True)
         reading.fields["double_sided"] = not block.use_backface_culling

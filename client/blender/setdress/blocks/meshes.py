@@ -10,7 +10,7 @@ from bpy.types import Mesh
 from .. import geometry
 from ..fields import GENERATED_BY, MATERIALS, Blob, Fields, Upload, reference, typed
 from ..geometry import Array, Geometry, GeometryError
-from . import layers, topology
+from . import layers, topology, vertex_colors
 from .adapter import Adapter, BindingLookup, LevelSource, Reading, array_of, context
 from .layers import LEVEL_COLORS, Layout
 from .properties import PRIVATE
@@ -224,6 +224,8 @@ class Meshes(Adapter):
         for index, material in enumerate(block.materials):
             if material is not None:
                 reading.refer(f"{MATERIALS}{index}", material, "material")
+        vertex_colors.switch(block, reading)
+        vertex_colors.request(block, block.materials, reading.lookup)
         if isinstance(backup := block.get(BACKUP), str) and backup in bpy.data.meshes:
             reading.notes.append(
                 f"a colleague has reshaped it, and what only you had is in the mesh {backup}"

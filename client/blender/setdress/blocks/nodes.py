@@ -4,7 +4,7 @@ import bpy
 from bpy.types import Object
 
 from ..fields import COMPONENTS, MATERIALS, Fields, reference
-from . import components, constraints, layers, meshes, shapes, transform
+from . import components, constraints, layers, meshes, shapes, transform, vertex_colors
 from .adapter import MAIN_SCENE, Adapter, Block, LevelSource, Reading, is_animated
 
 # The field, and kind, of each type's data. An object has room for one, so the first that is set shows.
@@ -144,6 +144,8 @@ class Nodes(Adapter):
         materials = layers.own_materials(block)
         if reading.lookup.layers.update_object(block, materials) and block.type == "MESH":
             reading.lookup.look_again(data, deep=len(data.color_attributes) > 0 or len(data.uv_layers) > 1)
+        if materials:
+            vertex_colors.request(data, materials.values(), reading.lookup)
         if shapes.is_shape(data):
             materials = {index: it.material for index, it in enumerate(block.material_slots) if it.material}
         for index, material in materials.items():

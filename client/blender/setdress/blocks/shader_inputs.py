@@ -23,6 +23,8 @@ MIX_FACTOR, MIX_A, MIX_B, MIX_RESULT = 0, 6, 7, 2
 MAX_STEPS = 64
 # The member in which each type of node names a layer of the mesh.
 LAYER_NAMES = {"VERTEX_COLOR": "layer_name", "ATTRIBUTE": "attribute_name", "UVMAP": "uv_map"}
+# Names the products that `vertex_colors` makes.
+LEVEL_TINT = "tint"
 
 
 class UvMapping(TypedDict, total=False):
@@ -50,6 +52,8 @@ class ShaderInput:
     channel: str = "Color"
     # The output of a node that reads a colour attribute.
     attribute: Block | None = None
+    # The node that shows the level's vertex colours, which are no part of the material.
+    tint: Block | None = None
 
     @property
     def layer(self) -> str | None:
@@ -124,6 +128,9 @@ def trace(socket: Block, attribute_output: str = "") -> ShaderInput:
             if traced.factor is not None:
                 break
             traced.factor = socket if output is None else output
+        elif node.type == "MIX" and node.name.startswith(f"Setdress {LEVEL_TINT} "):
+            traced.tint = node
+            pending.append(node.inputs[MIX_A])
         elif operands := _multiplied(node):
             pending += operands
         elif node.type == "TEX_IMAGE" and node.image and node.projection == "FLAT" and not traced.image_node:

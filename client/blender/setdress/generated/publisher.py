@@ -3,14 +3,17 @@
 import copy
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..blocks import NODES, transform
 from ..blocks.adapter import Block
 from ..blocks.nodes import is_generated
 from ..fields import DELETED, GENERATED_BY, MATERIALS, Fields, Upload, differing, flatten, put
 from ..incoming import Incoming
+from ..messages import Command
 from ..mirror import Binding
 from ..outgoing import Edit
+from ..team import Team
 from . import evaluation, timing
 from .evaluation import Evaluator, Instance, NotEvaluatedError
 from .outputs import NODE, PREFAB, OutputBuilder, Wanted
@@ -22,11 +25,17 @@ MAX_INSTANCES = 50_000
 CONTENT = ("mesh", "prefab", "shape")
 
 
+def _unmark(id: str) -> Command:
+    return {"op": "update", "id": id, "set": {GENERATED_BY: None}}
+
+
 class Publisher:
     """Each write expects what was last sent, so it never takes away a colleague's change to a result."""
 
-    def __init__(self, incoming: Incoming) -> None:
-        self._incoming, self._mirror = incoming, incoming.mirror
+    def __init__(self, incoming: Incoming, team: Team) -> None:
+        self._incoming, self._mirror, self._team = incoming, incoming.mirror, team
+        # Those whose new result waits for the link, a lock or the artist's choice.
+        self._held: set[Binding] = set()
         # Objects that are open, as in Edit Mode, or whose instances are out of view.
         self._waiting: set[Binding] = set()
         # Those that wait for the frame that they are shared at.
@@ -56,7 +65,15 @@ class Publisher:
         for binding in ready:
             self._mirror.mark_result_stale(binding)
 
-    def publish(self, edit: Edit, view_layer: Block, author: str, is_settled: bool) -> None:
+    @property
+    def has_held(self) -> bool:
+        return any(it.is_present for it in self._held)
+
+    def retry_held(self) -> None:
+        for binding in self._held:
+            self._mirror.mark_result_stale(binding)
+
+    def publish(self, edit: Edit, view_layer: Block, is_settled: bool, is_live: bool) -> None:
         """Adds what has changed in any result to an edit. Their nodes are then to be read again.
 
         Until the scene `is_settled`, it may lack a colleague's change, so only a new or ended result is sent.
@@ -70,6 +87,7 @@ class Publisher:
         edit.commands += [{"op": "delete", "id": id} for id in self._strays]
         self._strays = []
         for binding in stale:
+            self._held.discard(binding)
             if not binding.is_present or mirror.bindings.get(binding.id) is not binding:
                 continue
             block: Block = binding.block
@@ -77,15 +95,17 @@ class Publisher:
             if not is_settled and result.content is not None and is_generated(block):
                 mirror.mark_result_stale(binding)
                 continue
-            result.name = block.name
+            result.name, result.awaits_choice = block.name, False
             mirror.mark_dirty(binding)
             instances = self._evaluate(binding, result, evaluator) if is_generated(block) else []
             if instances is None:
                 continue
-            if result.is_paused and is_generated(block) and self._would_change(binding, instances, author):
+            is_regenerated = result.content is not None and is_generated(block)
+            if is_regenerated and self._holds_back(binding, result, instances, is_live):
+                self._held.add(binding)
                 continue
             result.is_paused = False
-            builder = OutputBuilder(mirror, result, block.name, author, uploads)
+            builder = OutputBuilder(mirror, result, block.name, self._team.name, uploads)
             content = builder.content(instances)
             self._release_if_used(edit, result, builder.wanted)
             self._write(edit, binding, result, builder.wanted)
@@ -103,15 +123,32 @@ class Publisher:
                 mirror.output_owners.pop(output.id, None)
         return mirror.results.setdefault(binding.id, Result())
 
-    def _would_change(self, binding: Binding, instances: list[Instance], author: str) -> bool:
-        result = self._mirror.results[binding.id]
-        builder = OutputBuilder(self._mirror, copy.deepcopy(result), result.name, author, {})
-        if builder.content(instances) != result.content:
-            return True
+    def _holds_back(self, binding: Binding, result: Result, instances: list[Instance], is_live: bool) -> bool:
+        """Whether a new result has to wait. To the server, a lock on its node does not cover it."""
+        holder = self._team.rival(self._incoming.level.lineage(binding.id))
+        is_edited = result.differs and "prefab" in (result.content or ())
+        if is_live and not (result.is_paused or holder or is_edited or result.amended):
+            return False
+        if (roles := self._new_roles(result, instances)) is None:
+            return False
+        result.awaits_choice = is_edited or not result.amended <= roles
+        if not is_live:
+            result.note = "its new result is sent once you are online"
+        elif holder:
+            result.note = f"its new result waits while {holder} has it locked"
+        return bool(result.is_paused or result.awaits_choice or holder or not is_live)
+
+    def _new_roles(self, result: Result, instances: list[Instance]) -> set[str] | None:
+        """The outputs that these instances need, or None if they are just what was last sent."""
+        trial = replace(result, outputs={role: copy.copy(it) for role, it in result.outputs.items()})
+        builder = OutputBuilder(self._mirror, trial, result.name, self._team.name, {})
         sent = {role: it.sent for role, it in result.outputs.items() if DELETED not in it.sent}
-        return sent.keys() != builder.wanted.keys() or any(
-            differing(it.fields, sent[role]) for role, it in builder.wanted.items()
+        is_same = (
+            builder.content(instances) == result.content
+            and sent.keys() == builder.wanted.keys()
+            and not any(differing(it.fields, sent[role]) for role, it in builder.wanted.items())
         )
+        return None if is_same else set(builder.wanted)
 
     def pause(self, bindings: Iterable[Binding]) -> None:
         """If these results have changed, they wait for the artist's word."""
@@ -150,6 +187,18 @@ class Publisher:
                 if role == PREFAB or role.startswith(NODE):
                     output.sent[DELETED] = True
 
+    def unmark_all(self) -> list[Command]:
+        """Makes every result an ordinary asset."""
+        objects = self._incoming.level.objects
+        return [_unmark(id) for id in self._mirror.output_owners if GENERATED_BY in objects.get(id, ())]
+
+    def unmark_deleted(self, edit: Edit) -> list[Command]:
+        """The same for what other nodes still show of those that an edit deletes."""
+        deleted = (self._mirror.results.get(it["id"]) for it in edit.commands if it["op"] == "delete")
+        outputs = (output for result in deleted if result for output in result.outputs.values())
+        shown = (it for it in outputs if it.id in self._mirror.bindings and not it.is_missing)
+        return [_unmark(it.id) for it in shown if DELETED not in it.sent and it.sent.pop(GENERATED_BY, None)]
+
     def _evaluate(self, binding: Binding, result: Result, evaluator: Evaluator) -> list[Instance] | None:
         """None leaves the last result as it is."""
         block: Block = binding.block
@@ -184,7 +233,7 @@ class Publisher:
             output = result.outputs.pop(role)
             self._mirror.output_owners.pop(output.id, None)
             if GENERATED_BY in output.sent and DELETED not in output.sent and not output.is_missing:
-                edit.commands.append({"op": "update", "id": output.id, "set": {GENERATED_BY: None}})
+                edit.commands.append(_unmark(output.id))
 
     def _write(self, edit: Edit, binding: Binding, result: Result, wanted: dict[str, Wanted]) -> None:
         for role, (fields, fingerprint) in wanted.items():
@@ -218,9 +267,15 @@ class Publisher:
     def notice(self, ids: Iterable[str]) -> None:
         """Takes the ids of what has changed in the level."""
         owners, objects = self._mirror.output_owners, self._incoming.level.objects
+        has_removals = False
         for id in ids if owners else ():
             if owner := owners.get(id) or owners.get(objects.get(id, {}).get("parent", "")):
                 self._unchecked.add(owner)
+            else:
+                has_removals |= id not in objects
+        if has_removals:
+            # One may have been a colleague's node among the instances.
+            self._unchecked.update(id for id, it in self._mirror.results.items() if it.differs)
 
     def check(self) -> None:
         """Finds colleagues' changes to results. Every edit must have been answered."""
@@ -235,6 +290,21 @@ class Publisher:
             result.differs = id in strays or not all(
                 it.matches(objects.get(it.id)) for it in result.outputs.values()
             )
+            nodes = ((role, it) for role, it in result.outputs.items() if role.startswith(NODE))
+            result.amended = {role for role, it in nodes if it.is_amended(objects.get(it.id))}
+            if (binding := self._mirror.bindings.get(id)) and result.content is not None:
+                has_lost_marks = not result.differs and self._forget_lost_marks(result)
+                if has_lost_marks or binding in self._held:
+                    self._mirror.mark_result_stale(binding)
+
+    def _forget_lost_marks(self, result: Result) -> bool:
+        """Leaving takes them away, and the file may then be opened again as it was before."""
+        objects = self._incoming.level.objects
+        marked = (it for it in result.outputs.values() if GENERATED_BY in it.sent and it.id in objects)
+        lost = [it for it in marked if GENERATED_BY not in objects[it.id]]
+        for output in lost:
+            del output.sent[GENERATED_BY]
+        return bool(lost)
 
     def _find_strays(self) -> dict[str, list[str]]:
         """The nodes in each result's prefab that this file did not put there."""
@@ -254,6 +324,7 @@ class Publisher:
             if (
                 result.differs
                 or result.is_paused
+                or result.awaits_choice
                 or any(binding.seen.get(it) != binding.shown.get(it) for it in CONTENT)
             ):
                 found.append(binding)
@@ -290,6 +361,7 @@ class Publisher:
                 output.fingerprint, output.is_missing = "", False
             else:
                 del result.outputs[role]
-        result.differs = result.is_paused = False
+        result.differs = result.is_paused = result.awaits_choice = False
+        result.amended = set()
         if binding := self._mirror.bindings.get(id):
             self._mirror.mark_result_stale(binding)

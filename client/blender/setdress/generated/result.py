@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass, field
 
-from ..fields import DELETED, MATERIALS, Fields, flatten, same
+from ..fields import DELETED, GENERATED_BY, MATERIALS, Fields, flatten, same
 from ..messages import LevelObject
 
 
@@ -25,8 +25,12 @@ class Output:
         if resolved is None or DELETED in self.sent:
             return resolved is None and DELETED in self.sent
         fields = flatten(resolved)
-        names = self.sent.keys() - {"name"} | {name for name in fields if name.startswith(MATERIALS)}
+        slots = {name for name in fields if name.startswith(MATERIALS)}
+        names = self.sent.keys() - {"name", GENERATED_BY} | slots
         return all(same(name, self.sent.get(name), fields.get(name)) for name in names)
+
+    def is_amended(self, resolved: LevelObject | None) -> bool:
+        return resolved is not None and not flatten(resolved).keys() <= self.sent.keys()
 
 
 @dataclass(slots=True)
@@ -44,3 +48,7 @@ class Result:
     note: str = ""
     # Whether the level has a colleague's version of any output.
     differs: bool = False
+    # The roles of the nodes that a colleague has added to, as with a component.
+    amended: set[str] = field(default_factory=set)
+    # Whether a newer result waits, since it would take away a colleague's work on the instances.
+    awaits_choice: bool = False

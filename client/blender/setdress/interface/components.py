@@ -87,7 +87,7 @@ class AddItem(ComponentOperator):
             self.report({"ERROR"}, "The level has nothing that an item could be")
         elif declaration["type"] == "list":
             widgets.change(block, path, [*items, value] if isinstance(items, list) else [value])
-        elif self.key and self.key not in items:
+        elif self.key and not (isinstance(items, dict) and self.key in items):
             widgets.change(block, (*path, self.key), value)
         else:
             self.report({"ERROR"}, "An item needs a key of its own")

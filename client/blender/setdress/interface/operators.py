@@ -103,7 +103,8 @@ class Leave(InSession):
     bl_idname, bl_label = "setdress.leave", "Leave"
 
     def invoke(self, context: Block, event: Block) -> set[str]:
-        if runtime.session is None or runtime.session.is_saved:
+        session = runtime.session
+        if session is None or (session.is_saved and not session.publisher.has_held):
             return self.execute(context)
         message = "Some of your changes have not reached the server, and now never will."
         return set(context.window_manager.invoke_confirm(self, event, message=message))
@@ -290,7 +291,26 @@ class ClearMessages(InSession):
     def run(self, session: Session, context: Block) -> None:
         session.team.messages.clear()
         session.team.notices.clear()
+        session.address.notices_cleared = session.address.revision
 
 
-OPERATORS = (*WithLink.__subclasses__(), *InSession.__subclasses__())
+OPERATORS = (
+    Join,
+    Publish,
+    SignIn,
+    Leave,
+    MakeLive,
+    Retry,
+    Discard,
+    Settle,
+    MakeLocal,
+    SettleResult,
+    BringBack,
+    LockSelection,
+    Unlock,
+    PostComment,
+    Resolve,
+    Show,
+    ClearMessages,
+)
 register, unregister = bpy.utils.register_classes_factory(OPERATORS)

@@ -126,7 +126,7 @@ class Main(Tab):
             box = layout.box()
             for message in session.team.messages:
                 paragraph(box, message, "INFO")
-            for notice in session.team.notices:
+            for notice in _some(box, session.team.notices[::-1]):
                 paragraph(box, notice["text"], "INFO")
                 if notice["kind"] == "deleted" and session.team.may_edit:
                     button(box, "bring_back", "Bring It Back", revision=notice["revision"])
@@ -202,6 +202,8 @@ class Overruled(Section):
         for binding in _some(layout, session.publisher.overruled()):
             box, name = layout.box(), binding.shown.get("name")
             paragraph(box, f"{name}: the level has another version than the one generated here", "ERROR")
+            if session.mirror.results[binding.id].awaits_choice:
+                paragraph(box, "A colleague has edited its instances, so your new result waits")
             row = box.row(align=True)
             button(row, "settle_result", "Use Mine", object=binding.id, mine=True)
             button(row, "settle_result", "Use Theirs", object=binding.id, mine=False)

@@ -85,6 +85,16 @@ class Client:
             if task.done():
                 task.result()
 
+    def finish_requests(self, seconds: float) -> None:
+        """Waits for their answers, and drops all other events. It is for just before closing."""
+        self.events.clear()
+        deadline = time.monotonic() + seconds
+        while self.requests and time.monotonic() < deadline:
+            self.pump()
+            self._selector.select(LINGER_SECONDS)
+        for answered, response in [it["response"] for it in self.events if "response" in it]:
+            answered(response)
+
     def send(self, request: Mapping[str, object]) -> None:
         """It is dropped if the connection is, which a `lost` event then says."""
         if self._websocket is not None:
