@@ -194,3 +194,19 @@ async fn a_websocket_of_no_level_tells_of_the_inbox_and_of_the_level_that_it_nam
     server.run_line("tokens --revoke Ana").text();
     assert_eq!(socket.next().await.unwrap_err().0, 4401);
 }
+
+#[tokio::test]
+async fn a_websocket_hears_of_a_branch_that_its_token_has_come_to_open() {
+    let server = Server::start();
+    server.create("yard", &[]).await;
+    let ana =
+        server.grant(Grant { levels: Some(vec!["yard".into()]), ..Grant::new("Ana", Role::Editor) }).await;
+    let mut socket =
+        Socket::open(&server.url, &format!("/api/live?format=msgpack&token={}", ana.token())).await;
+    assert!(matches!(socket.event().await.unwrap(), Event::Inbox { .. }));
+
+    let night = ana.level("yard").branch("night", None).await.unwrap();
+    server.owner().level("night").comment(&saying("@Ana look")).await.unwrap();
+
+    assert_eq!(socket.event().await.unwrap(), Event::Inbox { level: night.id });
+}

@@ -8,12 +8,12 @@ use std::{sync::Arc, time::Duration};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use setdress_model::{Author, Id};
-use setdress_protocol::api::{Activity, ActivityKind, Event, Grant, Problem, Right};
+use setdress_protocol::api::{Activity, ActivityKind, Event, Problem, Right};
 use setdress_room::{Outgoing, PeerId, Protocol, Room, mentions, people};
 use setdress_store::{Announcement, LevelRecord, LibraryLink, OutstandingItems, Recipient, Store, blocking};
 use tokio::sync::Notify;
 
-use crate::{App, rooms::PeerSender};
+use crate::{App, rooms::PeerSender, tokens::Access};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -62,7 +62,7 @@ impl App {
 pub(crate) struct Subscription {
     /// With none, it hears only of its inbox.
     pub level: Option<Id>,
-    pub grant: Arc<Grant>,
+    pub access: Access,
     pub protocol: Protocol,
     pub sender: PeerSender,
 }
@@ -93,7 +93,7 @@ impl Listeners {
     pub fn tell_of_library(&self, link: &LibraryLink) {
         let listeners = self.all.lock();
         let listeners = listeners.values().filter(|listener| listener.level == Some(link.level.id));
-        for listener in listeners.filter(|listener| listener.grant.covers(&link.library_name)) {
+        for listener in listeners.filter(|listener| listener.access.opens_now(&link.library_name)) {
             listener.send(&Event::Library { level: link.library });
         }
     }
@@ -102,11 +102,12 @@ impl Listeners {
         let activity = activity.map(|activity| Event::Activity(activity.into()));
         let inbox = Event::Inbox { level };
         for listener in self.all.lock().values() {
-            let events = [
-                activity.as_ref().filter(|_| listener.level == Some(level)),
-                (told.contains(&listener.grant.name) && listener.grant.covers(&level_name)).then_some(&inbox),
-            ];
-            events.into_iter().flatten().for_each(|event| listener.send(event));
+            if let Some(activity) = activity.as_ref().filter(|_| listener.level == Some(level)) {
+                listener.send(activity);
+            }
+            if told.contains(&listener.access.grant.name) && listener.access.opens_now(&level_name) {
+                listener.send(&inbox);
+            }
         }
     }
 }

@@ -43,15 +43,20 @@ impl Access {
                 None => std::future::pending().await,
             }
         };
-        let (mut latest, held) = (self.latest.subscribe(), self.latest.borrow().clone());
+        let mut latest = self.latest.subscribe();
         let differs = |now: &Arc<Grant>| {
-            now.role != self.role || held.levels.iter().flatten().any(|it| !now.covers(it))
+            now.role != self.role || self.grant.levels.iter().flatten().any(|it| !now.covers(it))
         };
         tokio::select! {
             () = latest.wait_for(differs).map(drop) => problem!(Unavailable, "what the token allows has changed; connect again"),
             () = self.revoked.cancelled() => problem!(Unauthorized, "the token has been revoked"),
             () = expiry => expired(),
         }
+    }
+
+    /// Whether the token opens a level now. A connection outlives the grant that let it in.
+    pub fn opens_now(&self, level: &str) -> bool {
+        self.latest.borrow().covers(level)
     }
 
     /// How large a message or a JSON body of its may be.
@@ -175,5 +180,30 @@ impl Tokens {
             (access.role, access.grant) = (latest.role, latest);
         }
         if access.grant.covers(level) { Ok(access) } else { Err(not_opened(asked)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use setdress_model::Level;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_access_ends_for_a_level_that_it_lost_before_anyone_waited() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, owner) = (Arc::new(Store::open(folder.path()).unwrap()), "owner".into());
+        let yard =
+            setdress_room::create(&store, "yard", None, "owner".into(), String::new(), &Level::default());
+        let grant = Grant { levels: Some(vec!["yard".into()]), ..Grant::new("Ana", Role::Viewer) };
+        let tokens = Tokens::new(store.clone());
+        let access = tokens.check(&store.add_token(&grant, &owner).unwrap().token).await.unwrap();
+        assert!(access.ended().now_or_never().is_none());
+
+        store.delete_level(&yard.unwrap(), &owner).unwrap();
+        tokens.refresh().await.unwrap();
+
+        assert!(!access.opens_now("yard"));
+        assert!(access.ended().now_or_never().is_some());
     }
 }

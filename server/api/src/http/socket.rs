@@ -226,8 +226,8 @@ impl Connection {
             return Some(problem);
         }
         if self.listens_to.is_some() {
-            let (level, grant) = (self.listens_to, access.grant.clone());
-            app.listeners.add(peer, Subscription { level, grant, protocol, sender: sender.clone() });
+            let (level, access) = (self.listens_to, access.clone());
+            app.listeners.add(peer, Subscription { level, access, protocol, sender: sender.clone() });
         }
         // Each branch is polled only when it is woken, so that a write does not cost a look at the others.
         let closed_with = OnceLock::new();

@@ -65,9 +65,12 @@ async fn admit(
 ) -> Result<Subscriber, Problem> {
     let access = app.tokens.check(token.ok_or_else(no_token)?).await?;
     socket.mark_authenticated();
-    let level = match level {
-        Some(name) => Some(app.find_level(access.clone(), &name, true).await?.record?.id),
-        None => None,
+    let (access, level) = match level {
+        Some(name) => {
+            let found = app.find_level(access, &name, true).await?;
+            (found.access, Some(found.record?.id))
+        }
+        None => (access, None),
     };
     Ok(Subscriber { access, level, _permit: app.websocket_permit()? })
 }
@@ -86,8 +89,8 @@ impl Subscriber {
             sender.disconnect_if_behind();
             sender.send(Outgoing::Message(protocol.encode(&event)));
         };
-        let grant = self.access.grant.clone();
-        app.listeners.add(peer, Subscription { level: self.level, grant, protocol, sender: sender.clone() });
+        let access = self.access.clone();
+        app.listeners.add(peer, Subscription { level: self.level, access, protocol, sender: sender.clone() });
         send(Event::Inbox { level: self.level.unwrap_or(Id::LEVEL) });
         // A page never sees pings, so it asks something to learn whether the link is alive.
         let answer = async {
