@@ -51,6 +51,16 @@ impl Thin {
     }
 }
 
+/// Whether a change gives a new parent to a node of a prefab, and something refers to that node's part in an instance.
+fn moves_source_of_used_part(shown: &Level, delta: &Delta) -> bool {
+    let moved = shown.subtree(delta.id);
+    let is_used_part = |(id, object): (Id, &Object)| {
+        object.value(&field::PART).ids().iter().any(|source| moved.contains(source))
+            && shown.dependants(id).next().is_some()
+    };
+    delta.touches(&field::PARENT) && shown.all().any(is_used_part)
+}
+
 impl Client for Thin {
     fn protocol(&self) -> Protocol {
         Protocol::Thin(if self.json { Format::Json } else { Format::Msgpack })
@@ -117,6 +127,10 @@ impl Client for Thin {
         };
         // It has no parts to show for an instance that the server has yet to resolve.
         if deltas.iter().any(|delta| delta.after.kind() == Some(Kind::Override)) {
+            return Vec::new();
+        }
+        // Its view has parts as plain nodes, so it cannot foresee that the server refuses to take one that is in use.
+        if deltas.iter().any(|delta| moves_source_of_used_part(&shown, delta)) {
             return Vec::new();
         }
         // As an inspector does, it sends just what the artist changed.
