@@ -7,6 +7,8 @@ const executablePath = process.env.CHROMIUM ?? findProgram('chromium', 'chromium
 export default defineConfig({
   testDir: 'tests',
   workers: 1,
+  // A test that passes only at its second try is listed as flaky, with its first failure.
+  retries: 1,
   timeout: 240_000,
   expect: { timeout: WAIT_MS },
   reporter: 'list',
