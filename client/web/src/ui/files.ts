@@ -49,7 +49,9 @@ export async function droppedFiles({ dataTransfer }: DragEvent): Promise<File[]>
   return files
 }
 
-export function chooseFiles(chosen: (files: File[]) => Promise<unknown>, options = {}) {
+type PickerOptions = Partial<Pick<HTMLInputElement, 'accept' | 'multiple' | 'webkitdirectory'>>
+
+export function chooseFiles(chosen: (files: File[]) => Promise<unknown>, options: PickerOptions = {}) {
   const input = Object.assign(
     document.createElement('input'),
     { type: 'file', multiple: true, hidden: true },
@@ -65,8 +67,8 @@ export function chooseFiles(chosen: (files: File[]) => Promise<unknown>, options
   input.click()
 }
 
-export function chooseFile(chosen: (file: File) => Promise<unknown>, options = {}) {
-  chooseFiles(async ([file]) => file && chosen(file), options)
+export function chooseFile(chosen: (file: File) => Promise<unknown>, options: PickerOptions = {}) {
+  chooseFiles(async ([file]) => file && chosen(file), { ...options, multiple: false })
 }
 
 export function chooseFolder(chosen: (files: File[]) => Promise<unknown>) {
