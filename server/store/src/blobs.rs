@@ -1,6 +1,6 @@
 //! Geometry and images, stored once under their hash, and the levels that may name each.
 
-use std::{collections::BTreeSet, io, panic::resume_unwind, thread};
+use std::{collections::BTreeSet, io};
 
 use setdress_blob::{Form, Payload};
 use setdress_model::{BlobHash, Field};
@@ -9,14 +9,12 @@ use setdress_protocol::api::Time;
 use crate::{
     Error, Result, Store,
     database::{Parameter, Row, Sql, is_key, require_key, signed},
+    files,
     records::{self, RecordSpace},
 };
 
 /// No level has this name. A grant to it only keeps a blob from being collected for a while.
 pub(crate) const NO_LEVEL: &str = "";
-
-/// A disk makes files durable together if it is asked for several at once.
-const WRITERS: usize = 16;
 
 /// The form of each blob, by its hash.
 pub(crate) const FORMS: RecordSpace = RecordSpace { level: -1, space: "forms" };
@@ -82,6 +80,18 @@ impl Error {
 impl Store {
     /// Stores a blob. No level may name it until it is [granted](Self::grant_blobs).
     pub fn put_blob(&self, blob: &Payload) -> Result<BlobHash> {
+        Ok(self.put_blobs(std::slice::from_ref(blob))?[0])
+    }
+
+    /// The same for many.
+    pub fn put_blobs(&self, blobs: &[Payload]) -> Result<Vec<BlobHash>> {
+        let hashes = files::several_at_once(blobs, |blob| self.put_unsynced_blob(blob))?;
+        // One that was there already may have been written a moment ago, by a call that has yet to sync it.
+        self.objects.sync(&Vec::from_iter(hashes.iter().map(name)))?;
+        Ok(hashes)
+    }
+
+    fn put_unsynced_blob(&self, blob: &Payload) -> Result<BlobHash> {
         let hash = blob.hash()?;
         // An abandoned copy must not be collected between being found here and being granted.
         let unnamed = "SELECT 1 FROM level_blobs WHERE hash = ?1 AND state <> 'named' LIMIT 1";
@@ -92,21 +102,9 @@ impl Store {
             Ok(_) => {}
             Err(error) if !error.is_fault_of_blob() => return Err(error),
             // A damaged copy is written again, so a new upload mends it.
-            Err(_) => self.objects.put(&name(&hash), blob)?,
+            Err(_) => self.objects.put_unsynced(&name(&hash), blob)?,
         }
         Ok(hash)
-    }
-
-    /// The same for many.
-    pub fn put_blobs(&self, blobs: &[Payload]) -> Result<()> {
-        let put = |share: &[Payload]| share.iter().try_for_each(|blob| self.put_blob(blob).map(drop));
-        thread::scope(|scope| {
-            let shares = blobs.chunks(blobs.len().div_ceil(WRITERS).max(1));
-            let writers: Vec<_> = shares.map(|share| scope.spawn(move || put(share))).collect();
-            writers
-                .into_iter()
-                .try_for_each(|writer| writer.join().unwrap_or_else(|panic| resume_unwind(panic)))
-        })
     }
 
     fn unchecked_blob(&self, hash: &BlobHash) -> Result<Payload> {

@@ -119,8 +119,21 @@ impl Objects {
     }
 
     pub fn put(&self, name: &str, payload: &Payload) -> Result<()> {
+        self.put_unsynced(name, payload)?;
+        self.sync(&[name.to_owned()])
+    }
+
+    /// Makes sure that these objects outlast a power cut. That costs little more for many than for one.
+    pub fn sync(&self, names: &[String]) -> Result<()> {
+        match self {
+            Self::Folder(root) => files::sync_names(root, names.iter().map(Path::new)),
+            Self::Bucket { .. } => Ok(()),
+        }
+    }
+
+    pub fn put_unsynced(&self, name: &str, payload: &Payload) -> Result<()> {
         let bucket = match self {
-            Self::Folder(root) => return files::write(root, Path::new(name), payload.reader()),
+            Self::Folder(root) => return files::write_content(root, Path::new(name), payload.reader()),
             Self::Bucket { uploads, .. } => uploads,
         };
         if payload.size() <= PART_BYTES {
