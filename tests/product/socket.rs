@@ -119,7 +119,9 @@ impl Socket {
 /// Sets a field in a document, and gives the update.
 pub fn write(document: &mut Document, node: &str, field: Field, value: impl Into<Value>) -> Vec<u8> {
     let after = [(field, value.into())].into_iter().collect();
-    document.write(&[Delta::creating(id(node), after)], &[])
+    let deltas = [Delta::creating(id(node), after)];
+    document.level_mut().apply(&deltas);
+    document.write(&deltas, &[])
 }
 
 /// A client that speaks only the Yjs protocol, and never reconnects.

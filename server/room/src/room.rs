@@ -10,6 +10,7 @@ mod delivery;
 mod editing;
 mod epochs;
 mod inbox;
+mod independence;
 mod links;
 mod locks;
 mod memory;

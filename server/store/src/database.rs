@@ -48,6 +48,14 @@ impl Database {
         }
     }
 
+    /// Runs one statement that writes, which is a transaction by itself.
+    pub fn write_one<T>(&self, statement: impl FnOnce(Sql) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Sqlite(sqlite) => statement(Sql::Sqlite(&sqlite.writer())),
+            Self::Postgres(_) => self.read(statement),
+        }
+    }
+
     /// Brings the data to this format before anything is written, so that an earlier version refuses it clearly.
     pub fn upgrade(&self) -> Result<()> {
         match self {

@@ -44,8 +44,9 @@ pub(crate) struct Row {
 
 impl Row {
     pub fn of(batch: &Batch) -> Self {
-        let document =
-            rmp_serde::to_vec(&(&batch.document, &batch.dismissed)).expect("a batch has a MessagePack form");
+        let mut document = Vec::with_capacity(256);
+        rmp_serde::encode::write(&mut document, &(&batch.document, &batch.dismissed))
+            .expect("a batch has a MessagePack form");
         Self { position: batch.position, revisions: seal(&batch.revisions.bytes), document: seal(&document) }
     }
 
@@ -60,6 +61,16 @@ impl Row {
         let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
         let update = "UPDATE journal SET revisions = ?4, document = ?5 WHERE level = ?1 AND revision = ?2 AND sequence = ?3";
         sql.execute(update, &[&level, &revision, &sequence, &self.revisions, &self.document]).map(drop)
+    }
+
+    /// Inserts it only in the generation that the level was opened in. Says whether it did.
+    fn insert_in_generation(&self, sql: Sql, level: &LevelRecord) -> Result<bool> {
+        let (revision, sequence) = (signed(self.position.revision), signed(self.position.sequence));
+        let inserted = sql.execute(
+            "INSERT INTO journal SELECT key, ?2, ?3, ?4, ?5 FROM levels WHERE key = ?1 AND generation = ?6",
+            &[&level.key, &revision, &sequence, &self.revisions, &self.document, &signed(level.generation)],
+        )?;
+        Ok(inserted == 1)
     }
 
     /// Inserts it only under the lease that the level was opened with. The lock makes a server that is
@@ -125,22 +136,23 @@ impl Store {
         let row = Row::of(batch);
         if self.database.postgres().is_some() {
             // PostgreSQL groups commits by itself.
-            return self.database.read(|it| row.insert_under_lease(it, level));
+            return self.database.write_one(|it| row.insert_under_lease(it, level));
         }
         let outcome = Outcome::default();
         self.commits.waiting.lock().push((level.clone(), row, outcome.clone()));
         let _turn = self.commits.committing.lock();
         if outcome.get().is_none() {
             let group = std::mem::take(&mut *self.commits.waiting.lock());
-            let written = self.database.write(|it| {
+            let insert = |sql: Sql| {
                 for (level, row, outcome) in &group {
-                    match lifecycle::require_current(it, level) {
-                        Ok(()) => row.insert(it, level.key)?,
-                        Err(error) => _ = outcome.set(Err(error.into())),
+                    if !row.insert_in_generation(sql, level)? {
+                        _ = outcome.set(Err(Error::Changed(level.name.clone()).into()));
                     }
                 }
                 Ok(())
-            });
+            };
+            let written =
+                if group.len() == 1 { self.database.write_one(insert) } else { self.database.write(insert) };
             let written = written.map_err(Arc::new);
             group.into_iter().for_each(|(.., outcome)| _ = outcome.set(written.clone()));
         }

@@ -155,6 +155,7 @@ impl Revisions {
             optional: (optional != OptionalParts::default()).then_some(optional),
         };
         let start = self.bytes.len();
+        self.bytes.reserve(deltas.len() + 128);
         self.bytes.extend([0; 4]);
         rmp_serde::encode::write(&mut self.bytes, &stored).expect("a revision has a MessagePack form");
         let length = (self.bytes.len() - start - 4) as u32;

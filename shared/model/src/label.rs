@@ -38,7 +38,7 @@ pub fn describe(level: &Level, deltas: &[Delta]) -> String {
 /// Each thing that was done, such as "Move Crate and rename 2 objects".
 fn listed(level: &Level, deltas: &[Delta]) -> String {
     // Adding a node with its mesh and material is adding one thing.
-    let has_main = !deltas.iter().all(|delta| is_incidental(level, delta, deltas));
+    let has_main = deltas.len() > 1 && !deltas.iter().all(|delta| is_incidental(level, delta, deltas));
     let mut clauses: Vec<(String, BTreeSet<Id>)> = Vec::new();
     for delta in deltas.iter().filter(|delta| !has_main || !is_incidental(level, delta, deltas)) {
         let (verb, subject) = match regenerated(level, delta) {
@@ -58,14 +58,15 @@ fn listed(level: &Level, deltas: &[Delta]) -> String {
         let rest = clauses.split_off(MAX_CLAUSES - 1);
         clauses.push(("Change".to_owned(), rest.into_iter().flat_map(|(_, subjects)| subjects).collect()));
     }
-    let mut label = String::new();
-    for (index, (verb, subjects)) in clauses.iter().enumerate() {
+    let (mut label, last) = (String::with_capacity(64), clauses.len() - 1);
+    for (index, (verb, subjects)) in clauses.into_iter().enumerate() {
         label += &match index {
-            0 => verb.clone(),
-            _ if index + 1 == clauses.len() => format!(" and {}", verb.to_lowercase()),
+            0 => verb,
+            _ if index == last => format!(" and {}", verb.to_lowercase()),
             _ => format!(", {}", verb.to_lowercase()),
         };
-        label += &format!(" {}", counted(level, subjects));
+        label.push(' ');
+        label += &counted(level, &subjects);
     }
     label
 }

@@ -219,10 +219,11 @@ impl Object {
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        match self.seek(&field::KIND)?.text_bytes()? {
-            b"node" => Some(Kind::Node),
-            name => Kind::from_name(str::from_utf8(name).ok()?),
+        // An edit asks this some fifty times, and mostly of nodes. The kind is the first field of a record.
+        if let [_, 1, 0xa4, b'n', b'o', b'd', b'e', ..] = *self.0 {
+            return Some(Kind::Node);
         }
+        Kind::from_name(self.text(&field::KIND)?)
     }
 
     pub fn name(&self) -> &str {
@@ -357,7 +358,7 @@ fn nest(entries: Vec<(&str, Value)>, depth: usize) -> Value {
 /// Collects values that are canonical already. Of two for one field the later stands.
 impl FromIterator<(Field, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (Field, Value)>>(fields: I) -> Self {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(64);
         let pack = |(field, value)| {
             let start = bytes.len();
             packed::write(&mut bytes, &value);

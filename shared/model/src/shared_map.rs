@@ -21,11 +21,12 @@ type Shard<K, V> = Option<Arc<HashMap<K, V>>>;
 pub struct SharedMap<K, V> {
     /// Empty until the first write.
     shards: Vec<Shard<K, V>>,
+    len: usize,
 }
 
 impl<K, V> Default for SharedMap<K, V> {
     fn default() -> Self {
-        Self { shards: Vec::new() }
+        Self { shards: Vec::new(), len: 0 }
     }
 }
 
@@ -50,25 +51,32 @@ impl<K: Hash + Eq + Clone, V: Clone> SharedMap<K, V> {
         self.shard_mut(key).get_mut(key)
     }
 
-    pub fn entry(&mut self, key: K) -> std::collections::hash_map::Entry<'_, K, V> {
-        self.shard_mut(&key).entry(key)
+    pub fn get_or_default(&mut self, key: K) -> &mut V
+    where
+        V: Default,
+    {
+        self.len += usize::from(self.get(&key).is_none());
+        self.shard_mut(&key).entry(key).or_default()
     }
 
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        self.shard_mut(&key).insert(key, value)
+        let old = self.shard_mut(&key).insert(key, value);
+        self.len += usize::from(old.is_none());
+        old
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
         self.get(key)?;
+        self.len -= 1;
         self.shard_mut(key).remove(key)
     }
 
     pub fn len(&self) -> usize {
-        self.shards.iter().flatten().map(|shard| shard.len()).sum()
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {
-        self.shards.iter().flatten().all(|shard| shard.is_empty())
+        self.len == 0
     }
 
     /// In no particular order.
@@ -94,7 +102,8 @@ impl<K: Hash + Eq + Clone, V: Clone> FromIterator<(K, V)> for SharedMap<K, V> {
         let mut lists = Vec::from_iter((0..SHARDS).map(|_| Vec::with_capacity(room)));
         entries.for_each(|entry| lists[Self::index(&entry.0)].push(entry));
         let shard = |list: Vec<_>| (!list.is_empty()).then(|| Arc::new(HashMap::from_iter(list)));
-        Self { shards: lists.into_iter().map(shard).collect() }
+        let shards: Vec<Shard<K, V>> = lists.into_iter().map(shard).collect();
+        Self { len: shards.iter().flatten().map(|shard| shard.len()).sum(), shards }
     }
 }
 

@@ -98,7 +98,8 @@ impl Document {
     pub fn apply(&mut self, update: &[u8]) -> Result<Vec<Delta>, Malformed> {
         Update::parse(update)?;
         self.entries.apply(update)?;
-        Ok(self.refresh())
+        let changed = self.take_changed();
+        Ok(self.refresh(changed))
     }
 
     /// Writes changes that the level has already, and gives the update.
@@ -120,12 +121,17 @@ impl Document {
             }
         }
         let update = self.entries.write(entries);
-        self.refresh();
+        self.take_changed();
+        // The level has the deltas already, but keys from an object's earlier life may lie over its new record.
+        let recorded = deltas.iter().filter(|delta| has_record(&delta.after)).map(|delta| delta.id);
+        let mut ids: Vec<Id> = recorded.filter(|id| self.keyed.contains_key(id)).collect();
+        ids.extend(restored);
+        self.refresh(ids);
         update
     }
 
-    /// Reads the objects whose keys have changed into the level.
-    fn refresh(&mut self) -> Vec<Delta> {
+    /// Notes the keys that have changed, and gives their objects.
+    fn take_changed(&mut self) -> Vec<Id> {
         let changed = std::mem::take(&mut *self.changed.lock().unwrap_or_else(PoisonError::into_inner));
         let mut ids = Vec::with_capacity(changed.len());
         for text in changed {
@@ -141,6 +147,11 @@ impl Document {
                 Key::Stray(_) => {}
             }
         }
+        ids
+    }
+
+    /// Reads these objects into the level.
+    fn refresh(&mut self, mut ids: Vec<Id>) -> Vec<Delta> {
         ids.sort_unstable();
         ids.dedup();
         let nothing = Object::default();
@@ -164,5 +175,23 @@ impl Document {
             }
         }
         fields.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_level_reads_as_the_document_after_a_restoring_that_changed_nothing() {
+        let (mut document, id) = (Document::new(1), Id::random());
+        let node = Object::new(Kind::Node, [(field::DELETED, false.into())]).unwrap();
+        let made = [Delta::creating(id, node)];
+        document.level_mut().apply(&made);
+        document.write(&made, &[]);
+
+        document.write(&[], &[id]);
+
+        assert_eq!(document.level().own_fields(id), document.read(id));
     }
 }

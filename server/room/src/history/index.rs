@@ -194,7 +194,7 @@ impl HistoryIndex {
     }
 
     fn note_writes(&mut self, delta: &Delta, revision: u64, time: Time, account: usize) {
-        let last_writes = self.last_writes.entry(delta.id).or_default();
+        let last_writes = self.last_writes.get_or_default(delta.id);
         let mut last_write = |field: Field| {
             let last_write = LastWrite { field, revision, time, account };
             match last_writes.binary_search_by(|it| it.field.cmp(&last_write.field)) {

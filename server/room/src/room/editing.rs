@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use setdress_blob::Form;
 use setdress_model::{
-    Author, Command, Edit, EditError, Field, Held, Id, Kind, Level, Object, Op, Plan, Reason, Seen, Value,
-    Write, field,
-    merge::{Merge, Merged, Space, TRANSFORM, is_structural},
+    Author, Command, Edit, EditError, Field, Held, Id, Level, Object, Op, Plan, Reason, Seen, Value, Write,
+    field,
+    merge::{Merge, Merged, Space, TRANSFORM},
 };
 use setdress_protocol::{
     Rejection,
@@ -15,13 +15,14 @@ use setdress_store::Action;
 
 use super::{
     Caller, RevisionInfo, Room, Workspace,
+    independence::SinceBase,
     past::{Journal, Rewinder},
     refusals::refuse,
     seen::SeenBy,
 };
 use crate::{
     Change, MAX_OBJECTS,
-    history::{HistoryIndex, LastWrite, Timeline, check_object_count},
+    history::{LastWrite, Timeline, check_object_count},
     memory,
 };
 
@@ -173,15 +174,12 @@ impl Workspace<'_> {
         let mut plan = None;
         if base.is_none() {
             plan = Some(edit.plan(level).map_err(invalid)?);
-        } else if let Some(base) =
-            base.filter(|_| edit.commands.iter().all(|command| matches!(command.op, Op::Add | Op::Update)))
+        } else if let Some(base) = base
+            && edit.commands.iter().all(|command| matches!(command.op, Op::Add | Op::Update | Op::Delete))
         {
             let planned = edit.plan(level).ok();
-            plan = planned.filter(|plan| {
-                plan.writes
-                    .iter()
-                    .all(|it| is_independent(level, journal.index, context.author, base, it, true))
-            });
+            let since = SinceBase { level, index: journal.index, author: context.author, base };
+            plan = planned.filter(|plan| plan.writes.iter().all(|it| since.is_independent(it, true)));
         }
         if let Some(Plan { writes, created }) = plan {
             check_growth(level, timeline, &writes)?;
@@ -236,8 +234,9 @@ impl Workspace<'_> {
                 write.seen = Seen::Value(shown.get(&write.field));
             }
         }
-        let matters = |base: &u64| {
-            !writes.iter().all(|it| is_independent(level, journal.index, context.author, *base, it, false))
+        let matters = |&base: &u64| {
+            let since = SinceBase { level, index: journal.index, author: context.author, base };
+            !writes.iter().all(|it| since.is_independent(it, false))
         };
         let has_other_parent = |(id, seen): (&Id, &Object)| seen.id(&field::PARENT) != level.parent(*id);
         let base = match info.placements.iter().any(has_other_parent) {
@@ -254,62 +253,6 @@ impl Workspace<'_> {
         seen.placements = &info.placements;
         Merge::new(Some(&seen), context).run(level, writes)
     }
-}
-
-/// Whether a write means the same now as at `base`, as most do. The base then need not be looked at.
-///
-/// If it `is_blind`, a write that expects nothing must not replace a later value of someone else's.
-fn is_independent(
-    level: &Level,
-    index: &HistoryIndex,
-    author: &str,
-    base: u64,
-    write: &Write,
-    is_blind: bool,
-) -> bool {
-    if index.held_on(author, write.object).next().is_some() {
-        return false;
-    }
-    let Some(kind) = level.kind(write.object) else {
-        return is_independent_making(level, index, author, base, write);
-    };
-    let is_in_the_way = |(writer, last): (&Author, &LastWrite)| {
-        let is_theirs = **writer != *author || index.last_request_by(author) > base;
-        let replaces = is_blind && write.seen == Seen::Current && last.field == write.field && is_theirs;
-        last.revision > base && (last.field == field::PARENT || replaces)
-    };
-    !is_structural(write)
-        && !names_objects(&write.field)
-        && !matches!(kind, Kind::Override | Kind::ComponentType)
-        && !kind.is_world()
-        && !index.writers(write.object).any(is_in_the_way)
-}
-
-/// The same for a write to a new object. That must be a node, whose parent and assets are as they were at `base`.
-fn is_independent_making(
-    level: &Level,
-    index: &HistoryIndex,
-    author: &str,
-    base: u64,
-    write: &Write,
-) -> bool {
-    if write.field == field::KIND {
-        return write.value == Some(Kind::Node.into());
-    } else if !names_objects(&write.field) {
-        return true;
-    }
-    let is_untouched = |id| index.last_revision_of(id) <= base && index.held_on(author, id).next().is_none();
-    let is_as_seen = |id: Id| {
-        level.kind(id).is_some_and(|kind| kind.is_asset() || write.field == field::PARENT)
-            && level.is_live(id)
-            && [id].into_iter().chain(level.ancestors(id)).all(is_untouched)
-    };
-    let value = write.value.as_ref().and_then(|value| write.field.fit(value).ok());
-    write.field.whole() != field::COMPONENTS && value.is_some_and(|it| it.ids().into_iter().all(is_as_seen))
-}
-
-fn names_objects(field: &Field) -> bool {
-    field.whole() == field::COMPONENTS || field.spec().is_none_or(|spec| spec.ty.has_references())
 }
 
 /// For held transforms that came with no base, finds the parent that their author saw in the node's history.

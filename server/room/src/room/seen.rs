@@ -23,7 +23,7 @@ pub(super) struct Views {
     base: u64,
     /// The last revision that the client had received, unless it is taken to know of its own undos.
     received: Option<u64>,
-    objects: HashMap<Id, View>,
+    objects: HashMap<Id, SeenObject>,
 }
 
 /// Each author's views: those that have their own undos, and those that go by what was received. One queue can take
@@ -43,7 +43,7 @@ impl ViewCache {
 }
 
 /// An object as it was at the base, with an author's own later edits.
-struct View {
+struct SeenObject {
     /// The last revision that has been looked at.
     revision: u64,
     object: Object,
@@ -53,7 +53,7 @@ struct View {
     instance: Option<Id>,
 }
 
-impl View {
+impl SeenObject {
     fn add(&mut self, change: &ObjectChange) {
         let (revision, delta) = (&change.0, change.delta());
         let before = self.object.only(&PLACEMENT);
@@ -248,7 +248,7 @@ impl<'a> SeenBy<'a> {
         let changes: Vec<_> = self.journal.changes(id, last, since).collect();
         let view = objects.entry(id).or_insert_with(|| {
             let object = changes.iter().fold(now.clone(), |object, change| change.undone(&object));
-            View { revision: *base, object, earlier: Vec::new(), instance: None }
+            SeenObject { revision: *base, object, earlier: Vec::new(), instance: None }
         });
         for change in changes.iter().rev() {
             if is_own(&change.0) {

@@ -62,7 +62,9 @@ impl Stock {
 
     fn write(&mut self, name: &str, x: i32) -> Vec<u8> {
         let after = [(field::TRANSLATION, [x as f32, 0.0, 0.0].into())].into_iter().collect();
-        self.document.write(&[Delta::creating(id(name), after)], &[])
+        let deltas = [Delta::creating(id(name), after)];
+        self.document.level_mut().apply(&deltas);
+        self.document.write(&deltas, &[])
     }
 
     fn wait_until_closed(&mut self, level: &mut Fixture) {

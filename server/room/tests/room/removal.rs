@@ -125,6 +125,28 @@ fn a_queued_delete_of_an_asset_that_a_colleague_has_placed_is_a_conflict_and_no_
 }
 
 #[test]
+fn a_queued_delete_of_a_lone_node_lands_unless_a_colleague_has_since_touched_it() {
+    let placed = || {
+        let lid = child("lid", "box");
+        Fixture::new([add(Kind::Prefab, "box"), lid, instance("crate", id("box"))])
+    };
+    let cases = [
+        (Fixture::yard(), put("barrel", [1, 0, 0]), "crate", true),
+        (Fixture::yard(), put("crate", [1, 0, 0]), "crate", false),
+        (Fixture::yard(), child("lid", "crate"), "crate", false),
+        (placed(), put("crate", [1, 0, 0]).part([id("lid")]), "crate", false),
+        (hills(), paint(), "land", false),
+        (lever_and_door(), aim("handle"), "handle", false),
+        (lever_and_door(), op(Op::MakePrefab, &["door"]), "handle", false),
+    ];
+    for (mut level, later, deleted, lands) in cases {
+        level.make(BO, [later]);
+        let answer = level.queued(2, [Command { force: true, ..delete(deleted) }]);
+        assert_eq!((answer.held.is_empty(), level.has(deleted)), (lands, !lands), "{deleted}");
+    }
+}
+
+#[test]
 fn placing_an_asset_that_is_deleted_is_held_until_its_author_insists() {
     let mut level = Fixture::new([add(Kind::Mesh, "rock")]);
     level.make(BO, [delete("rock")]);

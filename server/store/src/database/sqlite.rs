@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior,
     backup::{Backup, StepResult},
@@ -183,6 +183,10 @@ impl Sqlite {
             readers.push(connection);
         }
         result
+    }
+
+    pub fn writer(&self) -> MutexGuard<'_, Connection> {
+        self.writer.lock()
     }
 
     /// Makes all of these changes durable, or none.

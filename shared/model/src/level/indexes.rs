@@ -53,7 +53,7 @@ pub(super) struct Links(SharedMap<Id, Arc<HashSet<Id>>>);
 
 impl Links {
     fn add(&mut self, target: Id, source: Id) {
-        Arc::make_mut(self.0.entry(target).or_default()).insert(source);
+        Arc::make_mut(self.0.get_or_default(target)).insert(source);
     }
 
     fn remove(&mut self, target: Id, source: Id) {

@@ -132,6 +132,12 @@ impl Level {
         deleted
     }
 
+    /// Whether `id` is a node that nothing is below or refers to, and that nothing else [goes with](Self::gone_with).
+    pub fn stands_alone(&self, id: Id) -> bool {
+        self.object(id).is_some_and(|it| it.kind() == Some(Kind::Node) && !it.has(&field::TERRAIN))
+            && self.all_children(id).chain(self.all_users(id)).next().is_none()
+    }
+
     /// What an object shows through, beside its parents: an override's instance and part, a stroke's layer, and
     /// the deleted node of a terrain that has no other.
     pub(crate) fn supports(&self, id: Id) -> Vec<Id> {

@@ -17,7 +17,13 @@ impl Level {
                 // Its children may have come first, and been roots until now.
                 return self.indexes().children.to(delta.id).next().is_some();
             }
-            [field::KIND, field::DELETED, field::PARENT, field::PREFAB].iter().any(|it| delta.touches(it))
+            let shows_elsewhere = || {
+                !self.stands_alone(delta.id)
+                    || self.own(delta.id, &field::PREFAB).is_some()
+                    || self.ancestors(delta.id).any(|above| self.kind(above) != Some(Kind::Node))
+            };
+            [field::KIND, field::PARENT, field::PREFAB].iter().any(|it| delta.touches(it))
+                || delta.touches(&field::DELETED) && shows_elsewhere()
         };
         let mut found = HashMap::default();
         let mut rehomed = Vec::new();

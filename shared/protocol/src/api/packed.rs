@@ -50,7 +50,8 @@ fn read_delta(reader: &mut Reader) -> Result<Delta, Malformed> {
 }
 
 fn pack<'a>(parts: impl Iterator<Item = (Id, &'a [u8], &'a [u8])>) -> Vec<u8> {
-    let mut out = vec![VERSION];
+    let mut out = Vec::with_capacity(256);
+    out.push(VERSION);
     for (id, before, after) in parts {
         [&id.as_bytes()[..], before, after].into_iter().for_each(|part| out.bytes(part));
     }
