@@ -300,3 +300,14 @@ async fn the_clients_speak_https_and_wss_to_a_server_with_a_certificate() {
         ["serve", "--data", "other", "--listen", "127.0.0.1:0", "--tls-cert", &key, "--tls-key", &key];
     server.run(swapped).fails_with("no certificate");
 }
+
+#[tokio::test]
+async fn a_token_that_does_not_open_a_branch_sees_nothing_of_its_requests_result() {
+    let (server, _) = Server::with_level("yard", &["crate"]).await;
+    server.run_all(["branch yard night", "edit night delete crate", "request new yard Night --branch night"]);
+    let guest = server.grant(limited_to(&["yard"], "guest", Role::Reviewer)).await;
+    for part in ["review", "result", "changes", "world", "picture", "cost", "checks"] {
+        let path = format!("/api/levels/yard/requests/1/{part}");
+        assert_eq!(request(&server, guest.token(), Method::POST, &path, "{}").await.status(), 403, "{part}");
+    }
+}

@@ -428,3 +428,17 @@ async fn requests_are_commented_on_closed_and_listed_in_pages_or_by_branch() {
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.id)), expected);
     }
 }
+
+#[tokio::test]
+async fn an_area_holds_the_place_that_a_taken_clash_gives_its_object() {
+    let (server, main) = Server::with_level("yard", &["A"]).await;
+    main.branch("night", None).await.unwrap();
+    apply(&server.owner().level("night"), [moved("A", 200).set(field::VISIBLE, false)]).await;
+    apply(&main, [moved("A", 1)]).await;
+    main.ask_for_review(&of_branch("night")).await.unwrap();
+
+    let reach = |options| {
+        server.json(&format!("request show yard 1 {options}"))["areas"][0]["bounds"][1][0].as_f64().unwrap()
+    };
+    assert_eq!([reach(""), reach("--take 1")], [1.0, 200.0]);
+}

@@ -1,5 +1,5 @@
 import { type ReadonlySignal, batch, computed, signal } from '@preact/signals'
-import { isTransient } from '../api/client'
+import { ApiError, isTransient } from '../api/client'
 import type { Command, Fields, Id, WorldManifest } from '../api/types'
 import { WORLD_KINDS } from '../api/world'
 import type { PieceCache } from '../api/pieces'
@@ -197,7 +197,11 @@ export class World {
       shownAt = performance.now()
     })
     if (hashes.every((hash) => pieces.has(hash))) return { manifest, scatters, pieces }
-    if (!isDraft) throw new Error('The server left out some of the terrain or the scatter.')
-    return undefined
+    if (isDraft) return undefined
+    // The server keeps a request's result only for a while, and works it out again when it is asked.
+    throw new ApiError({
+      code: 'unavailable',
+      error: 'The server left out some of the terrain or the scatter.',
+    })
   }
 }

@@ -25,8 +25,14 @@ interface Around {
   approvals: Approval[]
 }
 
-/** In the chosen profile. There is none until it is known. */
-export function useStanding({ session, discussion }: Editor, revision: number): Standing | undefined {
+export interface LoadedStanding {
+  /** None until it is known. */
+  standing?: Standing
+  error?: string
+}
+
+/** In the chosen profile. */
+export function useStanding({ session, discussion }: Editor, revision: number): LoadedStanding {
   // What is around a revision that no approval comes after is around later ones too, so an edit asks nothing.
   const covers = (known?: Around): known is Around =>
     known?.profile === profile.value &&
@@ -39,7 +45,8 @@ export function useStanding({ session, discussion }: Editor, revision: number): 
     profile: query.profile,
     approvals: await session.api.json<Approval[]>('/approvals', { query, signal }),
   })
-  const { value } = useLoaded(load, [discussion.news('approval'), query.around, query.profile])
+  const { value, error } = useLoaded(load, [discussion.news('approval'), query.around, query.profile])
   if (value && value !== last) setLast(value)
-  return covers(last) ? standingOf(revision, last.approvals) : undefined
+  // What was known before may have been withdrawn since.
+  return covers(last) && !error ? { standing: standingOf(revision, last.approvals) } : { error }
 }

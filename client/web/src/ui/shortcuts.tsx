@@ -198,7 +198,17 @@ function isOpenTo(editor: Editor, { needs }: Action): boolean {
   return needs === 'edit' ? editor.canEdit.value : !needs || editor.session.may(needs)
 }
 
-export function onKey(editor: Editor, event: KeyboardEvent) {
+/** The others would edit, or put a revision in the place of a review request's result. */
+const FOR_LOOKING: Action[] = [
+  ACTIONS.ruler,
+  ACTIONS.frame,
+  ACTIONS.perspective,
+  ACTIONS.top,
+  ACTIONS.front,
+  ACTIONS.side,
+]
+
+export function onKey(editor: Editor, event: KeyboardEvent, isOnlyLooking: boolean) {
   const target = event.target as Element
   const isCommand = (event.ctrlKey && !event.getModifierState('AltGraph')) || event.metaKey
   const isTyping = target.matches('textarea, input:not([type=checkbox], [type=range], [type=color])')
@@ -224,7 +234,7 @@ export function onKey(editor: Editor, event: KeyboardEvent) {
     return inTurn(editor, () => placing()?.nudge(...NUDGES[pressed]!))
   }
   const action = Object.values<Action>(ACTIONS).find(({ keys }) => keys.includes(pressed))
-  if (!action || !isOpenTo(editor, action)) return
+  if (!action || !isOpenTo(editor, action) || (isOnlyLooking && !FOR_LOOKING.includes(action))) return
   if (action === ACTIONS.copy && getSelection()?.isCollapsed === false) return
   event.preventDefault()
   inTurn(editor, () => action.run(editor))

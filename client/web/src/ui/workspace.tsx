@@ -76,7 +76,9 @@ function OpenEditor({ session, result }: { session: Session; result?: RequestRes
     return opened
   }, [])
   useLayoutEffect(() => {
-    const listener = (event: KeyboardEvent) => place.peek().request === undefined && onKey(editor, event)
+    const listener = (event: KeyboardEvent) => {
+      if (result || place.peek().request === undefined) onKey(editor, event, result !== undefined)
+    }
     const stop = place.subscribe((now) => now.level === session.name && editor.visit(now))
     window.setdress = { editor, viewport: activeViewport }
     addEventListener('keydown', listener)

@@ -5,10 +5,11 @@ use std::io::Write;
 use axum::{Json, extract::Request};
 use setdress_plugins::run_checks_on;
 use setdress_protocol::api::{
-    self, Changes, CheckReport, CostCheck, PACKED, ResultCost, ResultPictureQuery, ResultQuery, Review,
-    ReviewQuery, Right, Task, WorldManifest,
+    self, Changes, CheckReport, CostCheck, PACKED, Problem, ResultCost, ResultPictureQuery, ResultQuery,
+    Review, ReviewQuery, ReviewRequest, Right, Task, WorldManifest,
 };
 use setdress_room::{PictureSubject, View};
+use setdress_world::World;
 
 use super::{
     HttpResult, JsonResult, body,
@@ -36,10 +37,28 @@ endpoints!(
 async fn review(context: LevelContext, request: Request) -> HttpResult {
     let query: ReviewQuery = context.json(Right::Read, request).await?;
     let request = context.with_present_state(context.review_request().await?).await;
+    let world = world_to_aim_at(&context, &request, query.revision).await?;
     let review = context.read_proposal(&request, query.revision, move |proposal, request| {
-        body::respond_json(&proposal.review(request, &query)?)
+        body::respond_json(&proposal.review(request, &query, world)?)
     });
     Ok(review.await?)
+}
+
+/// The world that a request's strokes and roads lie on, if it has any.
+async fn world_to_aim_at(
+    context: &LevelContext,
+    request: &ReviewRequest,
+    revision: Option<u64>,
+) -> Result<Option<World>, Problem> {
+    let work = context.read_proposal(request, revision, |proposal, _| {
+        Ok((proposal.level_with_terrain_work()?, proposal.after.record().name.clone()))
+    });
+    let (Some(level), source) = work.await? else { return Ok(None) };
+    let world = read_world(context, 0, move |view, check| view.result_world(&level, &source, check)).await;
+    // One that is too large to evaluate does not stand in the way of a review.
+    Ok(world
+        .inspect_err(|problem| tracing::debug!(%problem, "a review's cameras are aimed without the terrain"))
+        .ok())
 }
 
 /// For workers: the packed deltas that turn the revision in the response's header into the request's result.
@@ -94,9 +113,10 @@ async fn request_picture(
     let (width, height) = size_or(picture.size.clone(), PICTURE_SIZE)?;
     let query: ResultQuery = context.json(Right::Read, request).await?;
     let request = context.review_request().await?;
+    let world = world_to_aim_at(&context, &request, query.revision).await?;
     let job = context.read_proposal(&request, query.revision, move |proposal, request| {
         let choices = query.choices.as_ref().unwrap_or(&request.choices);
-        let PictureSubject { region, nodes: marked } = proposal.picture(&picture, choices)?;
+        let PictureSubject { region, nodes: marked } = proposal.picture(&picture, choices, world)?;
         let of = proposal.pin_result(&request, query)?.into();
         Ok((proposal.start().revision, Task::RequestPicture { of, width, height, region, marked }))
     });

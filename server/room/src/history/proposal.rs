@@ -8,6 +8,7 @@ mod areas;
 mod cache;
 mod choices;
 mod comparison;
+mod ground;
 mod groups;
 mod measures;
 mod outcome;

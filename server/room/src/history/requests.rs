@@ -46,6 +46,7 @@ impl View {
     /// Oldest first.
     pub fn requests(&self, query: &RequestsQuery) -> Result<Vec<ReviewRequest>, Problem> {
         let subject = query.branch.map(|id| format!(r#""branch":"{id}""#)).unwrap_or_default();
+        // A request's JSON has its subject before its end.
         let part = format!("{subject}%{}", if query.ended { "" } else { UNDER_WAY });
         let limit = page_size(query.limit, 100, 1000)?;
         let before = query.before.map(|id| id.max(1).to_string());

@@ -130,10 +130,12 @@ impl View {
         check_cost: CostCheck,
     ) -> Result<World, Problem> {
         let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
-        let _turn = self.timeline.worlds.turn.lock();
-        // As a draft, it stays until its pieces have been fetched.
-        let draft = Some((self.revision, Vec::new()));
-        self.timeline.evaluate(&saved, None, draft, result, Some(source), check_cost)
+        let (worlds, draft) = (&self.timeline.worlds, Some((self.revision, Vec::new())));
+        let _turn = worlds.turn.lock();
+        let is_same = |it: &&CachedWorld| it.draft == draft && it.world.level() == result;
+        let known = worlds.cached.lock().iter().find(is_same).map(|it| it.world.clone());
+        known
+            .map_or_else(|| self.timeline.evaluate(&saved, None, draft, result, Some(source), check_cost), Ok)
     }
 
     /// The worlds in memory, the newest first.

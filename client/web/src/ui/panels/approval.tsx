@@ -1,11 +1,11 @@
 import { BadgeCheck } from 'lucide-preact'
 import { useState } from 'preact/hooks'
-import { PROFILES, type Standing, approve, profile } from '../../model/approvals'
+import { PROFILES, approve, profile } from '../../model/approvals'
 import type { Editor } from '../../model/editor'
 import { count, inBackground, showMessage } from '../../model/messages'
 import { formatTime } from '../../model/numbers'
 import { Button, Prompt, Select } from '../controls'
-import { useStanding } from '../milestones'
+import type { LoadedStanding } from '../milestones'
 
 export function ProfileChoice() {
   return (
@@ -18,20 +18,19 @@ export function ProfileChoice() {
   )
 }
 
-interface Props {
+interface Props extends LoadedStanding {
   editor: Editor
   revision: number
-  /** None until it is known. */
-  standing?: Standing
 }
 
 /** Whether a revision may ship in the chosen profile. */
-export function ApprovalStatus({ editor, revision, standing }: Props) {
+export function ApprovalStatus({ editor, revision, standing, error }: Props) {
   const { history, session } = editor
   if (!standing) {
     return (
       <p class="verdict">
-        <BadgeCheck /> Its approvals are not known yet.
+        <BadgeCheck />{' '}
+        {error ? `Its approvals could not be loaded: ${error}` : 'Its approvals are not known yet.'}
       </p>
     )
   }
@@ -73,13 +72,12 @@ export function ApprovalStatus({ editor, revision, standing }: Props) {
 }
 
 /** Approves the revision that shows. It stops following the present as soon as someone reaches for it. */
-export function ApprovalForm({ editor }: { editor: Editor }) {
+export function ApprovalForm({ editor, standing }: LoadedStanding & { editor: Editor }) {
   const { history, session } = editor
   const [pointedAt, setPointedAt] = useState<number>()
   const [hasPaused, setPaused] = useState(false)
   const revision = history.at.value ?? pointedAt ?? history.revision.value
   const name = session.welcome.value?.name
-  const standing = useStanding(editor, revision)
   if (!session.may('approve') || standing?.own.some(({ author }) => author === name)) return null
   const pause = () => {
     if (history.at.peek() !== null) return

@@ -28,9 +28,9 @@ export function Build({ editor }: { editor: Editor }) {
   const [head, setHead] = useState(session.revision.peek())
   const profile = chosenProfile.value
   const revision = history.at.value ?? head
-  const standing = useStanding(editor, revision)
+  const approvals = useStanding(editor, revision)
   // A patch is only of use on a pack that players may have.
-  const shipped = history.since.value ?? standing?.earlier?.revision
+  const shipped = history.since.value ?? approvals.standing?.earlier?.revision
   const base = Math.min(revision, shipped ?? Math.max(1, revision - COSTED_REVISIONS))
   const [round, setRound] = useState(0)
 
@@ -71,7 +71,7 @@ export function Build({ editor }: { editor: Editor }) {
             <CircleCheck /> Cooked <code>{cook.value?.slice(0, 16)}</code>
           </p>
         </Outcome>
-        <ApprovalStatus editor={editor} revision={revision} standing={standing} />
+        <ApprovalStatus editor={editor} revision={revision} {...approvals} />
         {!frame.isLoading && frame.value?.warnings.map((warning) => <Problem key={warning} text={warning} />)}
         {behind > 0 && <Button label={`Build the ${count(behind, 'newer edit')}`} run={refresh} />}
         <div class="buttons">

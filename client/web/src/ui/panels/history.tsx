@@ -30,7 +30,7 @@ export function Changes({ editor }: { editor: Editor }) {
 function Revision({ editor }: { editor: Editor }) {
   const { session, history } = editor
   const revision = history.revision.value
-  const standing = useStanding(editor, revision)
+  const approvals = useStanding(editor, revision)
   const tools = (
     <>
       <ProfileChoice />
@@ -44,8 +44,8 @@ function Revision({ editor }: { editor: Editor }) {
   )
   return (
     <Section title={`Revision ${revision}`} tools={tools}>
-      <ApprovalStatus editor={editor} revision={revision} standing={standing} />
-      <ApprovalForm editor={editor} />
+      <ApprovalStatus editor={editor} revision={revision} {...approvals} />
+      <ApprovalForm editor={editor} {...approvals} />
     </Section>
   )
 }

@@ -186,7 +186,7 @@ fn without_ends(points: &[DVec3], count: usize) -> Option<Bounds> {
 }
 
 /// What a picture of these places should hold. Neither a stray nor a moved ground may push the camera far out.
-fn frame(places: &[Bounds]) -> Option<Bounds> {
+pub(super) fn frame(places: &[Bounds]) -> Option<Bounds> {
     let all = places.iter().copied().reduce(Bounds::union)?;
     let middle = core(&Vec::from_iter(places.iter().map(|it| it.centre())))?;
     Some(if places.len() > 2 { all.intersection(middle.grown(SMALL / 2.0)) } else { all })

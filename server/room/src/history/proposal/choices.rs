@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use setdress_model::{Id, Kind};
+use setdress_geometry::Bounds;
+use setdress_model::Id;
 use setdress_protocol::api::{Area, ChangeGroup, Choices, ObjectChange, Problem};
 
 use super::{
@@ -38,14 +39,10 @@ impl Proposal {
         let (start, result) = (&self.start().level, self.outcome(choices)?.result);
         let changes = self.with_authors(readable_changes(&start.diff(&result), start, &result), offered)?;
         let mut places = [start, &result].map(|level| BoundsCache::new(level, &self.target.timeline.store));
-        let mut landing = measure(changes, &mut places);
-        // The terrain is not evaluated again for each choice.
-        for it in landing.iter_mut().filter(|it| matches!(it.change.kind, Some(Kind::Stroke | Kind::Road))) {
-            it.place = offered.changes.get(&it.change.object).map_or(it.place, |made| made.place);
-        }
+        let landing = measure(changes, &mut places);
 
         let by_object = HashMap::from_iter(landing.iter().map(|it| (it.change.object, it)));
-        let mut areas = Vec::from_iter(offered.areas.iter().map(|area| reworded(area, &by_object)));
+        let mut areas = Vec::from_iter(offered.areas.iter().map(|area| reworded(area, offered, &by_object)));
         let taken =
             Vec::from_iter(landing.iter().filter(|it| !offered.changes.contains_key(&it.change.object)));
         if !taken.is_empty() {
@@ -90,8 +87,12 @@ impl Proposal {
 }
 
 /// A group of which nothing lands keeps its words, which then say what is left out.
-fn reworded(offered: &AreaWithMembers, landing: &HashMap<Id, &MeasuredChange>) -> AreaWithMembers {
-    let AreaWithMembers { mut area, groups } = offered.clone();
+fn reworded(
+    area: &AreaWithMembers,
+    offered: &Comparison,
+    landing: &HashMap<Id, &MeasuredChange>,
+) -> AreaWithMembers {
+    let AreaWithMembers { mut area, groups } = area.clone();
     let landed = |members: &[Id]| Vec::from_iter(members.iter().filter_map(|id| landing.get(id).copied()));
     for (group, members) in area.groups.iter_mut().zip(&groups) {
         let members = landed(members);
@@ -108,6 +109,13 @@ fn reworded(offered: &AreaWithMembers, landing: &HashMap<Id, &MeasuredChange>) -
     let mut authors = Vec::from_iter(area.groups.iter().flat_map(|group| group.authors.iter().cloned()));
     authors.sort_unstable();
     authors.dedup();
-    let area = Area { counts: counts(landed(&groups.concat())), authors, ..area };
+    let members = landed(&groups.concat());
+    // A taken clash can put an object far from where it was offered.
+    let elsewhere = members
+        .iter()
+        .filter_map(|it| it.place.filter(|place| offered.changes[&it.change.object].place != Some(*place)));
+    let framed = area.bounds.and_then(|corners| Bounds::around(corners.map(Into::into)));
+    let bounds = elsewhere.chain(framed).reduce(Bounds::union).map(Bounds::corners);
+    let area = Area { counts: counts(members), authors, bounds, ..area };
     AreaWithMembers { area, groups }
 }

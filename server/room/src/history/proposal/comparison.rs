@@ -6,10 +6,12 @@ use foldhash::HashMap;
 use setdress_geometry::Bounds;
 use setdress_model::{Author, BlobHash, Context, Delta, Field, Id, Kind, Level};
 use setdress_protocol::api::{AuthorWork, Choices, Conflict, Problem, ResultPictureQuery, problem};
+use setdress_world::World;
 
 use super::{
     Proposal,
     areas::{AreaWithMembers, areas},
+    ground::Ground,
     groups::{Group, counts, fold},
     measures::{MeasuredChange, measure, nodes_using},
     places::BoundsCache,
@@ -20,8 +22,6 @@ use crate::history::{View, diff::readable_changes};
 const MARGIN_METRES: f64 = 1.0;
 /// More outlines than this would cover the picture, and make its job large.
 const MAX_OUTLINED: usize = 10_000;
-/// The most that evaluating terrain may take, to learn how high its strokes lie.
-const MAX_WORLD_BYTES: u64 = 512 << 20;
 
 pub(super) struct Comparison {
     /// The level with all the changes that do not clash.
@@ -77,15 +77,6 @@ impl Proposal {
 
         let mut places =
             [&self.start().level, &changed].map(|level| BoundsCache::new(level, &target.timeline.store));
-        if changes.iter().any(|it| matches!(it.kind, Some(Kind::Stroke | Kind::Road))) {
-            // A world that cannot be evaluated does not stand in the way of a review.
-            let check = |bytes| match bytes {
-                ..=MAX_WORLD_BYTES => Ok(()),
-                _ => Err(problem!(TooLarge, "the terrain is too large to measure")),
-            };
-            places[0].world = self.start().world_at(None, &check).ok().map(|(_, world)| world);
-            places[1].world = target.result_world(&changed, &after.record().name, &check).ok();
-        }
         let changes = measure(changes, &mut places);
         let areas = areas(&changes, &mut places[1]);
         let authors = work_by_author(&changes);
@@ -118,14 +109,20 @@ impl Proposal {
     }
 
     /// What the picture of an area, of a clash or else of the whole level shows.
-    pub fn picture(&self, query: &ResultPictureQuery, choices: &Choices) -> Result<PictureSubject, Problem> {
+    pub fn picture(
+        &self,
+        query: &ResultPictureQuery,
+        choices: &Choices,
+        world: Option<World>,
+    ) -> Result<PictureSubject, Problem> {
         let (comparison, store) = (self.comparison_with(choices)?, &self.target.timeline.store);
         let (levels, objects, corners) = match (query.area, query.clash) {
             (None, None) => return Ok(PictureSubject { region: None, nodes: query.plain.then(Vec::new) }),
             (Some(_), Some(_)) => return Err(problem!(Invalid, "give an area or a clash, not both")),
             (Some(index), None) => {
-                let AreaWithMembers { area, groups } = comparison.area(index)?;
-                ([&self.start().level, &comparison.changed], groups.concat(), area.bounds)
+                let area = comparison.area(index)?;
+                let bounds = Ground::new(&comparison, store, world).around(area);
+                ([&self.start().level, &comparison.changed], area.groups.concat(), bounds)
             }
             (None, Some(number)) => {
                 let clash = comparison.clashes.iter().find(|it| it.id == number);

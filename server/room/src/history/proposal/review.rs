@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 use setdress_model::{Author, Delta, Id, Level};
 use setdress_protocol::api::{
-    ChangeKind, Choices, ObjectChange, Problem, RequestAction, Review, ReviewQuery, ReviewRequest,
+    Area, ChangeKind, Choices, ObjectChange, Problem, RequestAction, Review, ReviewQuery, ReviewRequest,
     ReviewUpdate, page_size, problem,
 };
+use setdress_world::World;
 
 use super::{
     Proposal, ReviewedChange,
     areas::AreaWithMembers,
     comparison::Comparison,
+    ground::Ground,
     groups::{Group, fold},
 };
 use crate::history::{changes::MAX_PAGE, diff::names_in};
@@ -58,7 +60,12 @@ fn landing(id: Id, start: &Level, result: &Level) -> Option<ObjectChange> {
 }
 
 impl Proposal {
-    pub fn review(&self, request: ReviewRequest, query: &ReviewQuery) -> Result<Review, Problem> {
+    pub fn review(
+        &self,
+        request: ReviewRequest,
+        query: &ReviewQuery,
+        world: Option<World>,
+    ) -> Result<Review, Problem> {
         let limit = page_size(query.limit, PAGE, MAX_PAGE)?;
         let choices = query.choices.as_ref().unwrap_or(&request.choices);
         let (comparison, outcome, start) = (self.comparison()?, self.outcome(choices)?, &self.start().level);
@@ -70,9 +77,12 @@ impl Proposal {
         let shown =
             Vec::from_iter(listed.iter().skip(query.offset).take(limit).map(|id| &chosen.changes[id]));
         let page = Vec::from_iter(shown.iter().map(|it| it.change.clone()));
-        let area = |AreaWithMembers { area, groups }: &AreaWithMembers| {
-            let mut area = area.clone();
-            for (group, members) in area.groups.iter_mut().zip(groups) {
+        let mut ground = Ground::new(&chosen, &self.target.timeline.store, world);
+        let places =
+            shown.iter().filter_map(|it| Some((it.change.object, ground.place(it)?.corners()))).collect();
+        let area = |listed: &AreaWithMembers| {
+            let mut area = Area { bounds: ground.around(listed), ..listed.area.clone() };
+            for (group, members) in area.groups.iter_mut().zip(&listed.groups) {
                 group.left_out = members.iter().filter(|id| omissions.is_whole(id)).count();
             }
             area
@@ -99,7 +109,7 @@ impl Proposal {
             areas: chosen.areas.iter().map(area).collect(),
             total: listed.len(),
             changes: page,
-            places: shown.iter().filter_map(|it| Some((it.change.object, it.place?.corners()))).collect(),
+            places,
             clashes: clashes.clone(),
             names,
             left_out: named(&omissions.chosen),
