@@ -5,8 +5,8 @@ use setdress_model::{Command, Edit, Kind, Op, field};
 use setdress_sdk::{
     Client, Remote,
     api::{
-        ActivityKind, Choices, Event, NewRequestStep, NewReviewRequest, RequestAction, RequestState,
-        RequestsQuery, Review, ReviewQuery, Role,
+        ActivityKind, Choices, ClashChoice, Event, NewRequestStep, NewReviewRequest, RequestAction,
+        RequestState, RequestsQuery, Review, ReviewQuery, Role,
     },
 };
 
@@ -441,4 +441,52 @@ async fn an_area_holds_the_place_that_a_taken_clash_gives_its_object() {
         server.json(&format!("request show yard 1 {options}"))["areas"][0]["bounds"][1][0].as_f64().unwrap()
     };
     assert_eq!([reach(""), reach("--take 1")], [1.0, 200.0]);
+}
+
+#[tokio::test]
+async fn an_approval_ends_when_the_level_works_on_what_it_deletes_or_sculpts() {
+    let later = [
+        ("edit yard reparent Tower --parent House", RequestState::Outdated),
+        ("edit yard update House --set translation=2,0,0", RequestState::Outdated),
+        ("terrain flatten yard -p 20,-20 --radius 12 --height 0", RequestState::Outdated),
+        ("terrain raise yard -p -20,20 --radius 4 --height 1", RequestState::Approved),
+        ("edit yard update Tower --set translation=2,0,0", RequestState::Approved),
+    ];
+    let (server, main) = Server::with_level("yard", &["House", "Tower"]).await;
+    server.run_all([
+        "terrain create yard Hills",
+        "branch yard night",
+        "edit night delete House",
+        "terrain raise night -p 20,-20 --radius 8 --height 6",
+        "edit yard update House --set translation=1,0,0",
+        "request new yard Night --branch night",
+    ]);
+    let take = vec![ClashChoice { object: id("House"), field: field::DELETED }];
+    let read = approve(&main, 1, Choices { leave_out: Vec::new(), take }).await.listing;
+    for (line, state) in later {
+        server.run_line(line).text();
+        let listing = main.review(1, &ReviewQuery::default()).await.unwrap().listing;
+        assert_eq!(listing == read, state == RequestState::Approved, "{line}");
+        assert_eq!(main.review_request(1).await.unwrap().state, state, "{line}");
+        main.undo().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn work_that_was_left_out_and_lands_later_is_credited_to_its_artist() {
+    let (server, main) = Server::with_level("yard", &["A"]).await;
+    main.branch("night", None).await.unwrap();
+    let wall = Command::add(Kind::Node).id(id("Wall")).set(field::NAME, "Wall");
+    apply(&server.invite("Mika", Role::Editor).await.level("night"), [wall, moved("A", 1)]).await;
+    let land = async |request, leave_out| {
+        main.ask_for_review(&of_branch("night")).await.unwrap();
+        approve(&main, request, Choices { leave_out, take: Vec::new() }).await;
+        main.step_request(request, &step(RequestAction::Merge)).await.unwrap();
+    };
+    land(1, vec![id("Wall")]).await;
+    apply(&server.invite("Dev", Role::Editor).await.level("night"), [moved("Wall", 3)]).await;
+    land(2, Vec::new()).await;
+
+    let blame = server.run_line("blame yard Wall").text();
+    assert!(blame.contains("Mika, merged by") && blame.contains("Dev, merged by"), "{blame}");
 }

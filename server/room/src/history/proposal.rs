@@ -4,6 +4,7 @@
 //! has what there is to read: `measures` says what each change does, `groups` folds like ones, and `areas` sorts them
 //! by place. `choices` rewords that for the outcome, and `review` puts it all together.
 
+mod affected;
 mod areas;
 mod cache;
 mod choices;
@@ -143,9 +144,10 @@ impl Proposal {
         if self.is_range() { &self.before } else { &self.target }
     }
 
-    /// The revision of `after`'s own level that the work came after.
+    /// The revision of `after`'s own level that the work came after. A branch can bring work from before its last
+    /// merge, which that left out.
     fn since(&self) -> u64 {
-        if self.before.record().id == self.after.record().id { self.before.revision } else { 1 }
+        if self.is_range() { self.before.revision } else { 1 }
     }
 
     /// A merge with no review, whose clashes become conflicts.

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use foldhash::HashMap;
 use setdress_geometry::Bounds;
 use setdress_model::{Author, BlobHash, Context, Delta, Field, Id, Kind, Level};
-use setdress_protocol::api::{AuthorWork, Choices, Conflict, Problem, ResultPictureQuery, problem};
+use setdress_protocol::api::{
+    AuthorWork, Choices, Conflict, Problem, ResultPictureQuery, pack_deltas, problem,
+};
 use setdress_world::World;
 
 use super::{
@@ -69,8 +71,10 @@ impl Proposal {
                 target.try_merge(target.branch_change(before.level.clone(), after)?, after, &Context::open());
             let clashing =
                 trial.conflicts.iter().map(|it| format!("{} {} {:?}", it.object, it.field, it.theirs));
-            let clashing = BlobHash::of(String::from_iter(clashing).as_bytes()).to_string();
-            (trial.merged, trial.changes, trial.conflicts, format!("{}-{clashing:.16}", trial.fingerprint))
+            let affected = self.affected_work(&trial.deltas, &trial.conflicts, &trial.merged);
+            let around = [String::from_iter(clashing).into_bytes(), pack_deltas(&affected)].concat();
+            let around = BlobHash::of(&around).to_string();
+            (trial.merged, trial.changes, trial.conflicts, format!("{}-{around:.16}", trial.fingerprint))
         };
         after.name_authors(&mut changes, self.since(), after.revision)?;
         self.name_both_sides(&mut clashes)?;

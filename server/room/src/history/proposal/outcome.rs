@@ -19,7 +19,7 @@ use crate::history::{Change, View, branches::fingerprint, requests::check_choice
 pub struct ReviewedChange {
     pub change: Change,
     pub action: Action,
-    /// Differs whenever the change does, or what was shown of it.
+    /// Differs whenever the change does, what was shown of it, or the work that it bears on.
     pub fingerprint: String,
     /// Why it cannot land, if it cannot.
     pub obstacle: Option<String>,
@@ -52,10 +52,11 @@ impl Proposal {
         let held = change.merge_into(&mut result, &Context::trial("", &locks)).ruling.held;
         let taken = take(&mut result, held, choices);
         let deltas = target.level.diff(&result);
+        let seen = [deltas.clone(), self.affected_work(&deltas, &[], &result)].concat();
         Ok(ReviewedChange {
             change: Change::between(&target.level, target.level.clone(), &deltas),
             action: Action::Merge(after.named_state().origin),
-            fingerprint: fingerprint(after.revision, &deltas),
+            fingerprint: fingerprint(after.revision, &seen),
             obstacle: None,
             credits: Vec::new(),
             counts: counts(&deltas, &target.level, &result),
