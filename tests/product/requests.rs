@@ -438,9 +438,9 @@ async fn an_area_holds_the_place_that_a_taken_clash_gives_its_object() {
     main.ask_for_review(&of_branch("night")).await.unwrap();
 
     let reach = |options| {
-        server.json(&format!("request show yard 1 {options}"))["areas"][0]["bounds"][1][0].as_f64().unwrap()
+        server.json(&format!("request show yard {options}"))["areas"][0]["bounds"][1][0].as_f64().unwrap()
     };
-    assert_eq!([reach(""), reach("--take 1")], [1.0, 200.0]);
+    assert_eq!([reach("1"), reach("1 --take 1")], [1.0, 200.0]);
 }
 
 #[tokio::test]

@@ -32,7 +32,10 @@ impl Proposal {
         if merged.is_empty() {
             return Vec::new();
         }
-        let own = self.before.level.diff(&self.target.level);
+        let (base, level) = (&self.before.level, &self.target.level);
+        let mut own = base.diff(level);
+        // One that was made and undone has left no mark.
+        own.retain(|it| base.is_live(it.id) || level.is_live(it.id));
         let own = own.iter().filter_map(place);
         own.filter(|(_, own)| merged.iter().any(|(_, it)| overlap_from_above(own, it)))
             .map(|(id, _)| id)
