@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use setdress_blob::{LostBlobs, Payload};
-use setdress_import::{Base, Blobs, ImageConverter, Loss, Warning, Writer};
+use setdress_import::{Base, Blobs, ImageConverter, Warning, Writer};
 use setdress_model::{BlobHash, Level, shown_path};
 use setdress_reader::{AnyCase, LevelFile, blob_folder, is_json, parse, read_regular};
 
@@ -75,8 +75,7 @@ pub fn write(
     let Some(writer) = output_format(path)? else {
         let noted = LostBlobs::default();
         lost.iter().for_each(|hash| noted.add(*hash));
-        let warning = |why| Warning { loss: Loss::Unreadable(why), place: "the level".to_owned(), count: 1 };
-        let warnings = noted.warning(level).map(warning).into_iter().collect();
+        let warnings = Warning::of_lost(&noted, level).into_iter().collect();
         let companions = blobs
             .iter()
             .map(|(hash, bytes)| (blob_folder(path).join(hash.to_string()), bytes.clone().into()));

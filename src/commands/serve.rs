@@ -120,15 +120,22 @@ pub fn file_reader() -> Result<Vec<OsString>> {
     Ok(vec![this_program()?, "read-upload".into()])
 }
 
-/// The least of the machine's memory, and of any limit on this process or its container.
-pub(super) fn available_memory() -> u64 {
+/// The memory that all processes here share: the machine's, or their container's.
+pub(super) fn shared_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let mut limits = vec![system.total_memory()];
     limits.extend(system.cgroup_limits().map(|limits| limits.total_memory));
-    #[cfg(unix)]
-    limits.extend([rlimit::Resource::DATA, rlimit::Resource::AS].iter().flat_map(|limit| limit.get_soft()));
     limits.into_iter().filter(|limit| *limit > 0).min().unwrap_or(2 << 30)
+}
+
+/// The least of that, and of any limit on this process.
+fn available_memory() -> u64 {
+    #[cfg(unix)]
+    let own = [rlimit::Resource::DATA, rlimit::Resource::AS].into_iter().flat_map(|limit| limit.get_soft());
+    #[cfg(not(unix))]
+    let own = std::iter::empty::<u64>();
+    own.filter(|limit| *limit > 0).fold(shared_memory(), u64::min)
 }
 
 /// The command that a server with this configuration starts its plugins through.

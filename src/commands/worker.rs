@@ -7,7 +7,7 @@ use setdress_api::{Config, Server};
 use setdress_sdk::api::Right;
 use setdress_worker::MemoryLimit;
 
-use super::{Context, init_logs, serve::available_memory, stop_signal};
+use super::{Context, init_logs, serve::shared_memory, stop_signal};
 use crate::files;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
@@ -51,9 +51,18 @@ impl Worker {
         let shared = setdress_worker::ServerCache::new(client.clone(), tokio::runtime::Handle::current());
         let cache = cache.map(|cache| if self.private_cache { cache } else { cache.sharing(shared) });
         let fixed = self.worker_memory.map(|it| MemoryLimit::Fixed(it << 20));
-        let memory = fixed.or_else(|| self.child.then(|| MemoryLimit::BesideParent(available_memory())));
+        let memory = fixed.or_else(|| self.child.then(|| MemoryLimit::BesideParent(shared_memory())));
         tokio::select! {
-            ended = setdress_worker::run(client, cache, memory) => Ok(ended?),
+            ended = setdress_worker::run(client, cache, memory) => {
+                // The job's threads still run, in a graphics driver that an orderly exit would free under them.
+                #[cfg(unix)]
+                if let Err(error @ setdress_worker::Error::Memory(_)) = &ended {
+                    tracing::error!("{error}");
+                    // SAFETY: it takes no pointer, and does not return.
+                    unsafe { libc::_exit(1) }
+                }
+                Ok(ended?)
+            }
             () = stop => Ok(()),
             _ = orphaned, if self.child => Ok(()),
         }

@@ -123,7 +123,7 @@ async fn a_stored_level_with_broken_assets_opens_and_is_drawn_and_exported_with_
     assert_names_all("import old.json --level yard --json");
     assert_eq!(assert_names_all("preview yard -o yard.png --size 64x64 --json")["objects_in_view"], 2);
     assert_names_all("export yard -o yard.glb --json");
-    server.run_line("import yard.glb --level copy").text();
+    server.run_line("import yard.glb --level copy").fails_with("exported with placeholders");
     server.run_line("cook yard -o yard.pack").fails_with("cannot cook");
 
     let remote = server.owner().level("yard");
@@ -171,9 +171,15 @@ async fn lost_blobs_are_drawn_and_exported_as_placeholders_until_they_are_back()
     server.write(&blob_file(hills), "damaged");
 
     let preview = "preview yard -o yard.png --size 64x64";
-    for line in [preview, "export yard -o yard.glb", "export yard -o yard.json"] {
+    for line in [
+        preview,
+        "export yard -o yard.glb",
+        "export yard -o bare.glb --no-stamps",
+        "export yard -o yard.json",
+    ] {
         let warnings = server.json(line)["warnings"].to_string();
         assert!(["Wall", "Rock", "Hills", "is lost"].iter().all(|it| warnings.contains(it)), "{warnings}");
+        assert!(!warnings.contains("cut off") && !warnings.contains("not a blob"), "{warnings}");
     }
     assert!(get("export.glb").await.0.contains("is lost"));
     let (headers, with_placeholders) = get("preview.png?size=64x64").await;
@@ -185,9 +191,22 @@ async fn lost_blobs_are_drawn_and_exported_as_placeholders_until_they_are_back()
     assert_eq!(server.json(preview)["warnings"], json!([]));
     server.run_line("preview whole.json -o whole.png --size 64x64").text();
     assert_eq!(server.read("yard.png"), server.read("whole.png"));
-    server.run_line("import yard.glb --level yard").text();
-    let named = current(&remote).await.blobs();
-    assert!([wall, rock, hills].iter().all(|hash| named.contains(hash)), "no placeholder comes back in");
+    for line in ["import yard.glb --level yard", "import yard.glb --level copy", "cook bare.glb -o bare.pack"]
+    {
+        server.run_line(line).fails_with("exported with placeholders");
+    }
+    server.run_line("export yard -o yard.glb").text();
+    server.run_line("import yard.glb --level copy").text();
+
+    // A file that cannot be read just now is not lost, and the last good export stays.
+    let good = server.read("yard.glb");
+    fs::remove_file(server.path(&blob_file(wall))).unwrap();
+    fs::create_dir(server.path(&blob_file(wall))).unwrap();
+    server.run_line("export yard -o yard.glb").fails_with(&wall.to_string());
+    assert_eq!(server.read("yard.glb"), good);
+    let path = "/api/levels/yard/export.glb";
+    let response = crate::socket::request(&server, &server.token, reqwest::Method::GET, path, "").await;
+    assert_eq!(response.status(), 503);
 }
 
 #[tokio::test]

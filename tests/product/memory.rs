@@ -415,7 +415,8 @@ async fn long_lists_of_conflicts_are_made_in_turns_and_refused_past_the_limit() 
         socket
     };
     let _unread = join_all((0..20).map(ask_without_reading)).await;
-    let mut socket = Socket::thin(&server.owner(), "yard").await;
+    // A list this short does not wait for the account's other connections.
+    let mut socket = Socket::thin(&viewer, "yard").await;
     assert!(matches!(socket.call(Call::Conflicts).await, Ok(Reply::Conflicts(all)) if all.len() == 1000));
     assert_stayed_below(&server, 250).await;
 
@@ -439,5 +440,22 @@ async fn a_job_that_passes_the_workers_memory_says_so_and_the_next_gets_a_new_wo
     let task = Task::Content { profile: "desktop".to_owned() };
     let refusal = large.run(None, &task).await.unwrap_err();
     assert_eq!(refusal.to_string(), "the worker needs more than its 160 MiB of memory (--worker-memory)");
+    assert_eq!(refusal.code(), Some(Code::TooLarge));
     small.run(None, &task).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_job_that_may_fit_in_another_worker_is_tried_once_more() {
+    let server = Server::start_with(&["--no-worker"]);
+    let (remote, worker) = (server.create("yard", &["crate"]).await, server.owner());
+    let problem = Code::Unavailable.because("no memory").with_fault(api::Fault::WorkerMemory);
+    let fail_twice = async {
+        for _ in 0..2 {
+            let job = worker.take_job().await.unwrap().unwrap();
+            worker.finish_job(job.id, Err(problem.clone())).await.unwrap();
+        }
+    };
+    let task = Task::Content { profile: "desktop".to_owned() };
+    let (result, ()) = tokio::join!(remote.run(None, &task), fail_twice);
+    assert_eq!(result.unwrap_err(), setdress_sdk::Error::Refused(problem));
 }

@@ -51,7 +51,7 @@ async fn idle_levels_make_way_and_a_level_is_refused_only_if_none_can() {
     let response = request(&server, &server.token, Method::GET, "/api/levels/shed", "").await;
     assert_eq!(response.status(), 503);
     let cause =
-        "the level needs 5 MiB of memory, and levels in use have 9 of this server's 10 MiB (--level-memory)";
+        "shed needs 5 MiB of memory, and levels in use have 9 of this server's 10 MiB (--level-memory)";
     assert!(response.text().await.unwrap().contains(cause));
     Socket::yjs(&server.owner(), "shed").await.is_closed_with(1013, cause).await;
     assert_eq!(metric(&server, "refused_levels_total").await, 2);
@@ -116,8 +116,10 @@ async fn terrain_counts_with_its_level_and_a_level_that_is_alone_may_pass_the_bu
 
     let (mut ana, mut bo) =
         (Socket::thin(&server.owner(), "vale").await, Socket::thin(&server.owner(), "first").await);
+    create_large(&server, "yard").await;
+    let _cy = Socket::thin(&server.owner(), "yard").await;
     let refusal = level("first").world(None).await.unwrap_err();
-    assert!(refusal.to_string().contains("needs 11 MiB of memory, and levels in use have 1 of"), "{refusal}");
+    assert!(refusal.to_string().contains("needs 11 MiB of memory, and levels in use have 5 of"), "{refusal}");
     assert_edits(&mut ana, 1).await;
     assert_edits(&mut bo, 1).await;
 }
@@ -187,6 +189,21 @@ async fn at_the_ceiling_no_way_of_editing_grows_a_level_and_what_waits_lands_onc
     let mut stock = YjsClient::connect(&server.owner(), "yard", stock.document).await;
     while !stock.receive().await.unwrap() {}
     reader.receive_until(|level| level.own(id("crate"), &field::EXTRAS.entry("stock")).is_some()).await;
+}
+
+#[tokio::test]
+async fn levels_that_have_grown_to_the_ceiling_open_again_side_by_side() {
+    let mut server = Server::start_with(&BUDGET);
+    for name in ["yard", "quay"] {
+        create_large(&server, name).await;
+    }
+    let _in_use =
+        join_all(["yard", "quay"].map(async |name| Socket::thin(&server.owner(), name).await)).await;
+    fill(&server.owner().level("yard")).await;
+    server.restart();
+    let _in_use =
+        join_all(["yard", "quay"].map(async |name| Socket::thin(&server.owner(), name).await)).await;
+    assert!(metric(&server, "level_memory_bytes").await > 10 << 20);
 }
 
 #[tokio::test]

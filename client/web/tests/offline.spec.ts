@@ -84,3 +84,31 @@ test('unsent edits outlive a restore that revokes the token, and land under a ne
   expect(await server.find('yard', 'Keg')).toBeDefined()
   expect((await server.call('/levels/yard/conflicts')).value).toEqual([])
 })
+
+test('an edit that a full server makes wait says why, and is sent ever less often', async ({
+  server,
+  join,
+}) => {
+  const ada = await join('Ada', 'editor')
+  const reason =
+    "the server's 768 MiB of memory for open levels are full, so edits must wait (--level-memory)"
+  const tries: number[] = []
+  let isFull = true
+  await ada.page.routeWebSocket(/live/, (socket) => {
+    const upstream = socket.connectToServer()
+    socket.onMessage(async (text) => {
+      if (!isFull || !text.includes('"edit"')) return upstream.send(text)
+      tries.push(Date.now())
+      await socket.close({ code: 1013, reason })
+    })
+  })
+  await ada.page.reload()
+  await ada.saved()
+  await ada.edit('Barrel', 'Name', 'Keg')
+  await expect(ada.page.getByText(reason)).toBeVisible()
+  await expect.poll(() => tries.some((time, at) => time - (tries[at - 1] ?? time) > 1500)).toBe(true)
+  isFull = false
+  await ada.saved()
+  await expect(ada.page.getByText(reason)).toBeHidden()
+  expect(await server.find('yard', 'Keg')).toBeDefined()
+})

@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 use setdress_blob::Payload;
 use setdress_model::Id;
-use setdress_protocol::api::{Grant, JOB_LEASE_SECONDS, Job, LostBlobs, Problem, Task, problem};
+use setdress_protocol::api::{Fault, Grant, JOB_LEASE_SECONDS, Job, LostBlobCount, Problem, Task, problem};
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout},
@@ -192,9 +192,19 @@ impl Jobs {
         }
     }
 
-    /// A failure is not kept, and nor is a result that lacks blobs, so the next request tries again.
+    /// A failure is not kept, and nor is a result that lacks blobs, so the next request tries again. A job that
+    /// may fit in another worker goes back in the queue.
     pub fn finish(&self, id: Id, result: Result<JobOutput, Problem>) {
         let mut state = self.state.lock();
+        if result.as_ref().is_err_and(|problem| problem.fault == Some(Fault::WorkerMemory))
+            && let Some(entry) =
+                state.entries.iter_mut().find(|it| it.job.id == id && it.attempts < MAX_ATTEMPTS)
+        {
+            entry.heard = None;
+            let worker = entry.worker.take();
+            state.recent.extend(worker.map(|grant| (grant, Instant::now())));
+            return self.added.notify_waiters();
+        }
         let finished = state.entries.extract_if(.., |entry| entry.job.id == id).next();
         let Some(QueuedJob { job, waiting, worker, .. }) = finished else { return };
         state.recent.extend(worker.map(|grant| (grant, Instant::now())));
@@ -202,7 +212,7 @@ impl Jobs {
             .into_iter()
             .for_each(|waiter| drop(waiter.send(result.clone().map(|output| (job.revision, output)))));
         if let Ok(output) = result
-            && serde_json::from_str::<LostBlobs>(&output.details).is_err()
+            && serde_json::from_str::<LostBlobCount>(&output.details).is_err()
         {
             state.done.push_front((job, output));
             let mut bytes = 0;

@@ -11,7 +11,7 @@ use setdress_protocol::api::{Grant, Problem, Right, problem};
 use setdress_room::View;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const MAX_SMALL_BYTES: u64 = 32 << 20;
+pub(crate) const MAX_SMALL_BYTES: u64 = 32 << 20;
 /// How much all small requests may take at once, and all large ones. One that needs more runs alone.
 const SMALL_QUEUE_BYTES: u64 = 128 << 20;
 const LARGE_QUEUE_BYTES: u64 = 1 << 30;

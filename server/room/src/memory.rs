@@ -3,7 +3,7 @@
 //! Each level in memory has a [`LevelMemory`], which counts until its room and all its views have gone. Sizes are
 //! estimates. A level opens only once there is room for it, but an edit cannot wait for that. So the budget may be
 //! overdrawn for a moment, until the server has closed idle levels and cleared caches. Small edits may overdraw it
-//! for good, up to a ceiling.
+//! for good, up to a ceiling. Levels open up to that ceiling too, or one that had grown there could not come back.
 
 use std::{
     sync::{Arc, OnceLock, Weak},
@@ -35,6 +35,8 @@ const MARGIN_DIVISOR: u64 = 8;
 const ALLOWANCE_BYTES: u64 = 64 << 10;
 /// A level with no connection cannot be counted on to close for this long after an edit.
 const IN_USE_FOR: Duration = Duration::from_secs(1);
+/// After a refused edit, levels make themselves smaller for this long. It lets one that is being edited fall quiet.
+const FULL_FOR: Duration = Duration::from_secs(60);
 /// Committing an edit takes a few times its size, and a short one can make many copies. Those of this size take turns.
 const LARGE_EDIT_BYTES: u64 = 16 << 20;
 /// The space and key of the record that says what a level takes.
@@ -45,6 +47,8 @@ pub struct MemoryBudget {
     /// What a level may take while it is the only one.
     limit_alone: u64,
     levels: Mutex<Vec<Weak<LevelMemory>>>,
+    /// When an edit of any level was last refused.
+    refused: Mutex<Option<Instant>>,
     /// The level whose batch has a large edit in it.
     large_edit: Mutex<Option<Weak<LevelMemory>>>,
     large_edit_ended: Condvar,
@@ -52,6 +56,7 @@ pub struct MemoryBudget {
 
 /// One level's part of the budget.
 pub struct LevelMemory {
+    name: String,
     budget: Arc<MemoryBudget>,
     usage: Mutex<MemoryUsage>,
     pub(crate) timeline: OnceLock<Weak<Timeline>>,
@@ -71,8 +76,6 @@ pub(crate) struct MemoryUsage {
     /// What small edits may add before the ceiling is looked at again.
     pub allowance: u64,
     pub edited: Option<Instant>,
-    /// Whether the last edit was refused at the ceiling.
-    pub is_at_ceiling: bool,
     /// What the store has as the room's size.
     pub noted: Option<u64>,
 }
@@ -97,15 +100,21 @@ impl MemoryBudget {
             limit,
             limit_alone,
             levels: Mutex::default(),
+            refused: Mutex::default(),
             large_edit: Mutex::default(),
             large_edit_ended: Condvar::new(),
         })
     }
 
     /// The part of a level that is about to be loaded. `noted` is its [`noted_size`].
-    pub fn add_level(self: &Arc<Self>, noted: Option<u64>) -> Arc<LevelMemory> {
+    pub fn add_level(self: &Arc<Self>, name: &str, noted: Option<u64>) -> Arc<LevelMemory> {
         let usage = MemoryUsage { noted, ..MemoryUsage::default() }.into();
-        let level = Arc::new(LevelMemory { budget: self.clone(), usage, timeline: OnceLock::new() });
+        let level = Arc::new(LevelMemory {
+            name: name.to_owned(),
+            budget: self.clone(),
+            usage,
+            timeline: OnceLock::new(),
+        });
         let mut levels = self.levels.lock();
         levels.retain(|level| level.strong_count() > 0);
         levels.push(Arc::downgrade(&level));
@@ -130,23 +139,9 @@ impl MemoryBudget {
         timelines.filter(|timeline| timeline.clear_caches()).count() > 0
     }
 
-    /// Whether a level may take `own` bytes beside what the `others` take.
-    fn check(&self, own: u64, others: u64) -> Result<(), Problem> {
-        let [needed, taken, limit] = [own, others, self.limit].map(|bytes| bytes.div_ceil(1 << 20));
-        let problem = if own > self.limit_alone {
-            problem!(
-                Unavailable,
-                "the level needs {needed} MiB of memory, and this server has {limit} MiB for open levels (--level-memory)"
-            )
-        } else if others > 0 && own + others > self.limit {
-            problem!(
-                Unavailable,
-                "the level needs {needed} MiB of memory, and levels in use have {taken} of this server's {limit} MiB (--level-memory)"
-            )
-        } else {
-            return Ok(());
-        };
-        Err(problem.with_fault(Fault::LevelMemory))
+    /// What several levels may take together at the very most.
+    fn ceiling(&self) -> u64 {
+        self.limit_alone.min(self.limit + self.limit / MARGIN_DIVISOR)
     }
 }
 
@@ -164,10 +159,30 @@ impl LevelMemory {
         others.filter_map(|level| Some(level.upgrade()?.usage())).collect()
     }
 
+    /// What the other levels that have connections need.
+    fn connected_others(&self) -> u64 {
+        let others = self.others(&self.budget.levels.lock());
+        others.iter().filter(|it| it.has_peers).map(|it| it.needed()).sum()
+    }
+
+    /// Whether the level may take `own` bytes beside what the `others` take, if they may have `most` together.
+    fn check(&self, own: u64, others: u64, most: u64) -> Result<(), Problem> {
+        let [needed, taken, limit] = [own, others, self.budget.limit].map(|bytes| bytes.div_ceil(1 << 20));
+        let cause = if own > self.budget.limit_alone {
+            format!("this server has {limit} MiB for open levels")
+        } else if others > 0 && own + others > most {
+            format!("levels in use have {taken} of this server's {limit} MiB")
+        } else {
+            return Ok(());
+        };
+        let problem =
+            problem!(Unavailable, "{} needs {needed} MiB of memory, and {cause} (--level-memory)", self.name);
+        Err(problem.with_fault(Fault::LevelMemory))
+    }
+
     /// Refuses a size that would not fit even if every level without a connection were closed.
     pub fn check_size(&self, bytes: u64) -> Result<(), Problem> {
-        let others = self.others(&self.budget.levels.lock());
-        self.budget.check(bytes, others.iter().filter(|it| it.has_peers).map(|it| it.needed()).sum())
+        self.check(bytes, self.connected_others(), self.budget.ceiling())
     }
 
     /// The same for this much more than the level takes now.
@@ -179,13 +194,16 @@ impl LevelMemory {
     pub(crate) fn grow(self: &Arc<Self>, bytes: u64) -> Result<(), Problem> {
         self.wait_for_turn(bytes);
         let mut allowance = self.usage().allowance;
+        let note_refusal = |_: &Problem| {
+            self.update(|usage| usage.allowance = 0);
+            *self.budget.refused.lock() = Some(Instant::now());
+        };
         if is_large(bytes) {
-            self.check_growth(bytes)?;
+            let size = self.usage().needed() + bytes;
+            self.check(size, self.connected_others(), self.budget.limit).inspect_err(note_refusal)?;
         } else if bytes > allowance {
             allowance = bytes + ALLOWANCE_BYTES;
-            let checked = self.check_ceiling(allowance);
-            self.update(|usage| (usage.allowance, usage.is_at_ceiling) = (0, checked.is_err()));
-            checked?;
+            self.check_ceiling(allowance).inspect_err(note_refusal)?;
         }
         self.update(|usage| {
             usage.room += bytes;
@@ -198,16 +216,14 @@ impl LevelMemory {
         let MemoryBudget { limit, limit_alone, levels, .. } = &*self.budget;
         let others = self.others(&levels.lock());
         let others: u64 = others.iter().filter(|it| it.is_in_use()).map(|it| it.needed()).sum();
-        // A level that has reached the ceiling by itself must still open again.
-        let alone = limit_alone.saturating_sub(SMALL_GROWTH_BYTES);
-        let ceiling = if others > 0 { alone.min(limit + limit / MARGIN_DIVISOR) } else { alone };
+        let ceiling = if others > 0 { self.budget.ceiling() } else { *limit_alone };
         if self.usage().needed() + others + bytes <= ceiling {
             return Ok(());
         }
-        let ceiling = ceiling.div_ceil(1 << 20);
+        let limit = limit.div_ceil(1 << 20);
         let problem = problem!(
             Unavailable,
-            "the server's {ceiling} MiB of memory for open levels are full, so edits must wait (--level-memory)"
+            "the server's {limit} MiB of memory for open levels are full, so edits must wait (--level-memory)"
         );
         Err(problem.with_fault(Fault::LevelMemory))
     }
@@ -227,13 +243,22 @@ impl LevelMemory {
     pub fn reserve(&self, bytes: u64) -> Result<(), Problem> {
         // The lock keeps two levels from taking the same room.
         let levels = self.budget.levels.lock();
-        self.budget.check(bytes, self.others(&levels).iter().map(|it| it.total()).sum())?;
+        self.check(bytes, self.others(&levels).iter().map(|it| it.total()).sum(), self.budget.ceiling())?;
         self.update(|usage| usage.room = bytes);
         Ok(())
     }
 
     pub(crate) fn is_overdrawn(&self) -> bool {
         self.budget.is_overdrawn()
+    }
+
+    /// Whether an edit of any level has lately been refused for lack of memory.
+    pub(crate) fn is_budget_full(&self) -> bool {
+        self.budget.refused.lock().is_some_and(|time| time.elapsed() < FULL_FOR)
+    }
+
+    pub(crate) fn limit_alone(&self) -> u64 {
+        self.budget.limit_alone
     }
 }
 
@@ -256,7 +281,12 @@ pub(crate) fn room_size(objects: usize, items: usize, log_bytes: usize) -> u64 {
 
 /// The same before it has a document.
 pub(crate) fn new_room_size(level: &Level) -> u64 {
-    room_size(level.len(), level.len(), level.all().map(|(_, object)| object.bytes().len()).sum())
+    rebuilt_size(level, level.len())
+}
+
+/// The least that an earlier document of this many items takes, with its level.
+pub(crate) fn rebuilt_size(level: &Level, items: usize) -> u64 {
+    room_size(level.len(), items, level.all().map(|(_, object)| object.bytes().len()).sum())
 }
 
 /// What these writes would add to a room, if they make this many objects.

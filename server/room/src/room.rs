@@ -18,7 +18,6 @@ mod outdated_peers;
 mod past;
 mod peers;
 mod presence;
-mod rebuilding;
 mod refusals;
 mod reviewed;
 mod seen;
@@ -79,8 +78,6 @@ pub struct Room {
     peers: BTreeMap<PeerId, Peer>,
     /// The stock clients of earlier documents, which are not among the peers.
     outdated_peers: BTreeMap<PeerId, outdated_peers::OutdatedPeer>,
-    /// Each thread that is rebuilding one of those documents holds a copy.
-    rebuilds: Arc<()>,
     /// Where the journal ends on disk.
     committed: Position,
     growth: storage::JournalGrowth,
@@ -182,7 +179,6 @@ impl Room {
         let is_drift = self.index.time.0.saturating_sub(now.0) <= MAX_DRIFT_MILLISECONDS;
         self.now = if is_drift { now.max(self.index.time) } else { now };
         self.expire_locks(now);
-        self.take_rebuilt_documents();
         self.close_outdated_peers();
         self.presences.renew(now);
     }

@@ -47,13 +47,10 @@ impl View {
         let name = &self.record().name;
         let has_store_failed = OnceLock::new();
         let blobs = |hash| {
-            self.timeline.store.granted_blob(name, hash).map_err(|error| {
-                let cause = error.get_ref().and_then(|it| it.downcast_ref::<setdress_store::Error>());
-                if cause.is_none_or(setdress_store::Error::is_fault_of_blob) {
-                    return io::ErrorKind::NotFound.into();
+            self.timeline.store.granted_blob(name, hash).inspect_err(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    _ = has_store_failed.set(());
                 }
-                _ = has_store_failed.set(());
-                error
             })
         };
         let exported =

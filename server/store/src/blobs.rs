@@ -75,6 +75,11 @@ impl Error {
     pub fn is_fault_of_blob(&self) -> bool {
         matches!(self, Self::Damaged(_) | Self::File { .. })
     }
+
+    /// Whether that blob is missing or does not match its hash. A file that cannot be read now may be whole.
+    pub fn is_lost_blob(&self) -> bool {
+        matches!(self, Self::Damaged(_))
+    }
 }
 
 impl Store {
@@ -114,8 +119,7 @@ impl Store {
     /// A blob, checked against its hash.
     pub fn open_blob(&self, hash: &BlobHash) -> Result<Payload> {
         let blob = self.unchecked_blob(hash)?;
-        let found =
-            blob.hash().map_err(|error| Error::Damaged(format!("blob {hash} cannot be read: {error}")))?;
+        let found = blob.hash().map_err(|cause| Error::File { path: name(hash).into(), cause })?;
         require_match(found, hash).map(|()| blob)
     }
 
@@ -192,12 +196,15 @@ impl Store {
             && self.database.read(|it| it.exists(query, &[&level, &&hash.0[..]]))?)
     }
 
-    /// A blob, if the level may name it. A file or a record can name any hash.
+    /// A blob, if the level may name it. A file or a record can name any hash. One that is lost is not found either.
     pub fn granted_blob(&self, level: &str, hash: BlobHash) -> io::Result<Vec<u8>> {
         if !self.has_blob(level, &hash).map_err(io::Error::other)? {
             return Err(io::ErrorKind::NotFound.into());
         }
-        self.blob(&hash).map_err(|error| io::Error::other(error.with_cure()))
+        self.blob(&hash).map_err(|error| {
+            let kind = if error.is_lost_blob() { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
+            io::Error::new(kind, error.with_cure())
+        })
     }
 
     /// Every blob that is kept for some level.

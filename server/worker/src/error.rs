@@ -42,12 +42,12 @@ impl From<Error> for Problem {
         use setdress_render::Error as Render;
         let code = match &error {
             Error::Server(error) => error.code().unwrap_or(Code::Unavailable),
-            Error::Limit { .. }
-            | Error::Memory(_)
-            | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => Code::TooLarge,
+            Error::Limit { .. } | Error::Render(Render::Size { .. } | Render::TooLarge { .. }) => {
+                Code::TooLarge
+            }
             Error::Render(Render::UnknownCamera { .. } | Render::NothingToFrame(_)) => Code::NotFound,
             Error::Render(Render::NoAdapter | Render::Open { .. } | Render::Device(_)) => Code::Unavailable,
-            Error::Panic(_) => Code::Unavailable,
+            Error::Memory(_) | Error::Panic(_) => Code::Unavailable,
             _ => Code::Invalid,
         };
         code.because(error)

@@ -1,10 +1,10 @@
 //! Where a level's revisions come from.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use setdress_blob::LostBlobs;
 use setdress_model::{BlobHash, Level};
 use setdress_sdk::Remote;
 use setdress_sdk::api::{LogEntry, LogQuery, RequestResult};
@@ -35,7 +35,7 @@ pub struct ServerHistory {
     /// The newest edit as of the last [`ServerHistory::check_history`].
     newest: Option<LogEntry>,
     /// The blobs that were asked for, and that the server has lost.
-    lost: Arc<Mutex<BTreeSet<BlobHash>>>,
+    lost: Arc<LostBlobs>,
 }
 
 impl ServerHistory {
@@ -52,7 +52,7 @@ impl ServerHistory {
 
     /// How many lost blobs have been asked for since the last call.
     pub(crate) fn take_lost_count(&self) -> usize {
-        std::mem::take(&mut *self.lost.lock().unwrap_or_else(PoisonError::into_inner)).len()
+        self.lost.take_count()
     }
 
     /// The state that a review request makes of `revision`.
@@ -110,7 +110,7 @@ impl LevelHistory for ServerHistory {
             if !error.is_lost_blob() {
                 return io::Error::other(error);
             }
-            self.lost.lock().unwrap_or_else(PoisonError::into_inner).insert(hash);
+            self.lost.add(hash);
             io::Error::new(io::ErrorKind::NotFound, error)
         })
     }

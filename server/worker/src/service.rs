@@ -8,7 +8,7 @@ use setdress_cook::{CookCache, Packing, pack};
 use setdress_model::Id;
 use setdress_render::{Camera, Error::Hung, Request, Size};
 use setdress_sdk::Client;
-use setdress_sdk::api::{JOB_LEASE_SECONDS, Job, LostBlobs, Output, Problem, Task};
+use setdress_sdk::api::{Code, Fault, JOB_LEASE_SECONDS, Job, LostBlobCount, Output, Problem, Task};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
@@ -41,9 +41,15 @@ pub async fn run(client: Client, cache: Option<CookCache>, memory: Option<Memory
     let Some(memory) = memory else { return working.await };
     let limit = tokio::select! { ended = working => return ended, limit = memory.passed() => limit };
     let jobs = in_hand.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    // A job that began beside much that others had left may yet fit in the next worker, which gets it by itself.
-    for (id, _) in jobs.into_iter().filter(|(_, used)| *used < limit / 2) {
-        drop(tokio::time::timeout(LAST_WORD, client.finish_job(id, Err(Error::Memory(limit).into()))).await);
+    let is_alone = jobs.len() == 1 && matches!(memory, MemoryLimit::Fixed(_));
+    for (id, used) in jobs {
+        // Beside another job, a busy server or much that earlier jobs have left, it may yet fit in the next worker.
+        let problem = if is_alone && used < limit / 2 {
+            Code::TooLarge.because(Error::Memory(limit))
+        } else {
+            Problem::from(Error::Memory(limit)).with_fault(Fault::WorkerMemory)
+        };
+        drop(tokio::time::timeout(LAST_WORD, client.finish_job(id, Err(problem))).await);
     }
     Err(Error::Memory(limit))
 }
@@ -238,7 +244,7 @@ impl OpenLevel {
         };
         let details = match history.take_lost_count() {
             0 => String::new(),
-            lost_blobs => serde_json::to_string(&LostBlobs { lost_blobs })?,
+            lost_blobs => serde_json::to_string(&LostBlobCount { lost_blobs })?,
         };
         Ok(Output { bytes, details })
     }

@@ -12,5 +12,5 @@ pub mod placeholder;
 mod spool;
 
 pub use form::{Form, HDR_TEXEL_BYTES, LFS_POINTER, is_lfs_pointer, missing_content};
-pub use lost::LostBlobs;
+pub use lost::{LostBlobs, NO_DATA};
 pub use spool::{Payload, Spool};

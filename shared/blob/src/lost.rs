@@ -8,6 +8,9 @@ use setdress_model::{BlobHash, Delta, Level, Value};
 /// How many lost blobs a warning names the users of.
 const NAMED: usize = 5;
 
+/// The cause to give for what was read as no bytes. A decoder would name one that is not true.
+pub const NO_DATA: &str = "its data is missing";
+
 /// The blobs that a source has answered with [`io::ErrorKind::NotFound`].
 #[derive(Default)]
 pub struct LostBlobs(Mutex<BTreeSet<BlobHash>>);
@@ -28,6 +31,11 @@ impl LostBlobs {
 
     pub fn count(&self) -> usize {
         self.0.lock().len()
+    }
+
+    /// The same, and forgets them.
+    pub fn take_count(&self) -> usize {
+        std::mem::take(&mut *self.0.lock()).len()
     }
 
     /// The level with the empty blob in the place of each lost one. What is made from that is never cached under a

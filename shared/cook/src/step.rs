@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::Bytes;
 use foldhash::HashMap;
 use rayon::prelude::*;
-use setdress_blob::placeholder;
+use setdress_blob::{NO_DATA, placeholder};
 use setdress_model::{BlobHash, Id, Level};
 use setdress_pack::{self as pack, CookedLevel, Entry, Key, Kind, ShaderFormat};
 use setdress_shader::{self as shader, Shader};
@@ -219,7 +219,9 @@ impl CookSteps {
                 && self.for_previews
                 && cause.is_broken_asset()
             {
-                self.placeholders.insert(step.clone(), cause.to_string());
+                let is_empty = matches!(step, CookStep::Geometry { blob, .. } | CookStep::Texture { blob, .. } if *blob == BlobHash::of(&[]));
+                self.placeholders
+                    .insert(step.clone(), if is_empty { NO_DATA.to_owned() } else { cause.to_string() });
                 result = step.run_on_placeholder(&self.profile).map(|entries| (entries, false));
             }
             match result {

@@ -11,12 +11,14 @@ mod nodes;
 mod release_0_1;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use foldhash::HashMap;
-use setdress_blob::{LostBlobs, Payload};
-use setdress_import::{AtPlace, Base, BlobSource, Blobs, Exported, Loss, Result, Warning, Warnings, invalid};
+use setdress_blob::{LostBlobs, NO_DATA, Payload};
+use setdress_import::{
+    AtPlace, Base, BlobSource, Blobs, Exported, Loss, Result, Warning, Warnings, invalid, stamp,
+};
 use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Object, PROVENANCE, Value, field};
 use setdress_world::Baker;
 
@@ -25,7 +27,7 @@ use self::indices::Indices;
 pub(crate) use self::indices::why_unwritable;
 use crate::carried::{DataList, note};
 use crate::fields::is_expressed;
-use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Uint, to_raw};
+use crate::file::document::{Asset, Buffer, LIGHTS, Lights, Primitive, Raw, Scene, Uint, to_raw};
 use crate::file::writer::BufferWriter;
 use crate::file::{container, uri};
 use crate::flatten::flatten;
@@ -98,9 +100,8 @@ pub fn export(original: &Level, source: &dyn BlobSource, options: &ExportOptions
         warnings,
     };
     exporter.lists()?;
-    let mut exported = exporter.finish()?;
-    let warning = |why| Warning { loss: Loss::Unreadable(why), place: "the level".to_owned(), count: 1 };
-    exported.warnings.splice(..0, lost.warning(original).map(warning));
+    let mut exported = exporter.finish(lost)?;
+    exported.warnings.splice(..0, Warning::of_lost(lost, original));
     Ok(exported)
 }
 
@@ -114,6 +115,14 @@ impl BlobSource for EmptyIfLost<'_> {
         let read = self.source.blob(hash);
         if self.lost.note(hash, &read) { Ok(Cow::default()) } else { read }
     }
+}
+
+/// Extras that are not a map give way.
+fn stamp_placeholders(scene: &mut Scene) {
+    let keyed = scene.extras.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
+    let mut extras: BTreeMap<String, Raw> = keyed.unwrap_or_default();
+    extras.insert(stamp::PLACEHOLDERS.to_owned(), to_raw(&true));
+    scene.extras = Some(to_raw(&extras));
 }
 
 /// A prefab's skin is in the file as the copies that its instances have, so nothing is lost with it.
@@ -233,11 +242,16 @@ impl Exporter<'_> {
         hash: BlobHash,
         decode: fn(&[u8]) -> Result<T, setdress_geometry::Error>,
     ) -> Result<Option<T>> {
-        let decoded = decode(&self.blobs.fetch(hash)?);
-        Ok(decoded.map_err(|why| self.warn(id, Loss::Unreadable(why.to_string()))).ok())
+        let bytes = self.blobs.fetch(hash)?;
+        let decoded = if bytes.is_empty() {
+            Err(NO_DATA.to_owned())
+        } else {
+            decode(&bytes).map_err(|why| why.to_string())
+        };
+        Ok(decoded.map_err(|why| self.warn(id, Loss::Unreadable(why))).ok())
     }
 
-    fn finish(mut self) -> Result<Exported> {
+    fn finish(mut self, lost: &LostBlobs) -> Result<Exported> {
         let carried = self.carried_json(Id::LEVEL, &self.level.own_fields(Id::LEVEL)).without_lists();
         let (mut file, asset) = (self.part(&carried, "file")?, self.part(&carried, "asset")?);
         let lights = self.export_all(Kind::Light, Self::light)?;
@@ -250,6 +264,9 @@ impl Exporter<'_> {
         };
         let BufferWriter { mut document, binary, failure, mut required } = self.writer;
         failure.map_or(Ok(()), Err)?;
+        if lost.count() > 0 || self.warnings.has_unreadable() {
+            stamp_placeholders(&mut document.scenes[document.scene.unwrap_or_default().0]);
+        }
         self.used.extend(noted(note::USED).map(str::to_owned).chain(required.iter().cloned()));
         required.extend(noted(note::REQUIRED).filter(|name| self.used.contains(*name)).map(str::to_owned));
         document.extensions_used = self.used.into_iter().collect();

@@ -8,6 +8,8 @@ use setdress_model::{Id, Level};
 pub const ID: &str = "setdress_id";
 /// On the main scene: its [`Base`], as `LEVEL-ID@REVISION#FINGERPRINT`.
 pub const BASE: &str = "setdress_base";
+/// On the main scene of any export that has placeholders. An import refuses such a file, or they would become assets.
+pub const PLACEHOLDERS: &str = "setdress_placeholders";
 pub const EDITOR_ONLY: &str = "setdress_editor_only";
 /// On a node: its components, as level JSON has them.
 pub const COMPONENTS: &str = "setdress_components";

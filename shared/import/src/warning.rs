@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use setdress_blob::LostBlobs;
+use setdress_model::Level;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Loss {
     #[error("the property {0:?} is not kept")]
@@ -54,6 +57,13 @@ pub struct Warning {
     pub count: usize,
 }
 
+impl Warning {
+    /// Says what uses the blobs that an export of `level` did without, if there are any.
+    pub fn of_lost(lost: &LostBlobs, level: &Level) -> Option<Self> {
+        Some(Self { loss: Loss::Unreadable(lost.warning(level)?), place: "the level".to_owned(), count: 1 })
+    }
+}
+
 impl fmt::Display for Warning {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.count - 1 {
@@ -70,6 +80,11 @@ pub struct Warnings(BTreeMap<Loss, (String, usize)>);
 impl Warnings {
     pub fn add(&mut self, place: impl fmt::Display, loss: Loss) {
         self.0.entry(loss).or_insert_with(|| (place.to_string(), 0)).1 += 1;
+    }
+
+    /// Whether the file has a placeholder, or nothing, in the place of some data.
+    pub fn has_unreadable(&self) -> bool {
+        self.0.keys().any(|loss| matches!(loss, Loss::Unreadable(_)))
     }
 
     pub fn finish(self) -> Vec<Warning> {

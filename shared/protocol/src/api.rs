@@ -73,6 +73,8 @@ pub enum Fault {
     LevelChanged,
     /// The store has lost a blob, or has only a damaged copy.
     LostBlob,
+    /// A job's worker ran out of memory, which another may not.
+    WorkerMemory,
 }
 
 impl Problem {

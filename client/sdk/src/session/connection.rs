@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_tungstenite::tungstenite::{
     self, Message,
     client::IntoClientRequest,
@@ -28,8 +28,10 @@ const READ_BUFFER_BYTES: usize = 16 << 10;
 pub(super) async fn maintain(shared: Arc<Shared>, remote: Remote) {
     let mut delay = FIRST_RETRY;
     loop {
+        let began = Instant::now();
         let Err(error) = run_connection(&shared, &remote).await;
-        if shared.progress.borrow().status == Status::Online {
+        // A server that has no room for an edit lets the session in, and closes it again at once.
+        if shared.progress.borrow().status == Status::Online && began.elapsed() > LAST_RETRY {
             delay = FIRST_RETRY;
         }
         let outdated = error.code() == Some(Code::Conflict);

@@ -8,6 +8,7 @@ const HEARTBEAT_MS = 10_000
 const SILENT_BEATS = 3
 /** The server ends the connection for more, and whatever waits behind such a message would never arrive. */
 const MAX_MESSAGE_BYTES = 64 << 20
+const TRY_AGAIN_LATER = 1013
 const FINAL_CODES: Record<number, Code> = { 4401: 'unauthorized', 4403: 'forbidden', 4404: 'not_found' }
 
 interface Listener {
@@ -33,6 +34,10 @@ export class Socket {
   heardAt = 0
   private socket?: WebSocket
   private hasOpened = false
+  /** When this connection had all that it came for. */
+  private readyAt?: number
+  /** Why the server ended this connection, if it is to be tried again. */
+  private closeReason = ''
   private readonly calls = new Map<number, { resolve(reply: Replies): void; reject(error: ApiError): void }>()
   private lastCall = 0
   private silentBeats = 0
@@ -54,10 +59,13 @@ export class Socket {
     const token = this.client.token.replace(/[^\w.-]/g, '~')
     this.silentBeats = 0
     this.hasOpened = false
+    this.readyAt = undefined
+    this.closeReason = ''
     this.socket = new WebSocket(url, ['setdress', `token.${token}`])
     this.socket.onopen = () => (this.hasOpened = true)
     this.socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(data)
     this.socket.onclose = ({ code, reason }) => {
+      if (code === TRY_AGAIN_LATER) this.closeReason = reason
       const final = FINAL_CODES[code]
       this.drop(final ? new ApiError({ code: final, error: reason }) : undefined)
     }
@@ -67,7 +75,7 @@ export class Socket {
     const event = parseChanges<ServerEvent>(text, (event) => event.changes)
     this.silentBeats = 0
     this.heardAt = Date.now()
-    if (event.ready ?? event.inbox) this.retryMs = FIRST_RETRY_MS
+    if (event.ready ?? event.inbox) this.readyAt ??= Date.now()
     if (!event.reply) return this.listener.event(event)
     const { id } = event.reply
     const reply: Replies = event.reply.reply === 'done' ? {} : event.reply.reply
@@ -93,13 +101,17 @@ export class Socket {
     this.hangUp()
     this.listener.closed(refusal)
     if (refusal) return
+    // A server that has no room for an edit sends the whole level, and closes again at once.
+    if (this.readyAt && Date.now() - this.readyAt > LAST_RETRY_MS) this.retryMs = FIRST_RETRY_MS
     this.retry = window.setTimeout(() => this.open(), this.retryMs * (0.5 + Math.random()))
     this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS)
   }
 
-  /** Why the last try did not open, unless the server is just away. Only HTTP tells a page that. */
+  /** Why the last try failed, unless the server is just away. */
   async obstacle(): Promise<ApiError | null> {
+    if (this.closeReason) return new ApiError({ code: 'unavailable', error: this.closeReason })
     if (this.hasOpened) return null
+    // Only HTTP tells a page why a websocket did not open.
     try {
       await new Client(this.client.token).fetch('/me')
     } catch (error) {

@@ -1,4 +1,4 @@
-import { CloudOff } from 'lucide-preact'
+import { CloudOff, TriangleAlert } from 'lucide-preact'
 import { useEffect, useState } from 'preact/hooks'
 import { count } from '../model/messages'
 import { formatTime } from '../model/numbers'
@@ -7,7 +7,7 @@ import type { Session } from '../model/session'
 const MINUTE_MS = 60_000
 const UNITS = { day: 24 * 60 * MINUTE_MS, hour: 60 * MINUTE_MS, minute: MINUTE_MS }
 
-/** While the server is away, says how old the level is. */
+/** While the server is away, says how old the level is, and why if the server has told. */
 export function OfflineNotice({ session }: { session: Session }) {
   const isOffline = session.status.value !== 'online'
   const [, setTick] = useState(0)
@@ -18,10 +18,18 @@ export function OfflineNotice({ session }: { session: Session }) {
   if (!isOffline) return null
   const seenAt = session.seenAt.value
   const when = seenAt ? `${ageOf(seenAt)} (${formatTime(seenAt)})` : 'when the link last dropped'
+  const obstacle = session.obstacle.value
   return (
-    <div class="pill">
-      <CloudOff /> The level as it was {when}
-    </div>
+    <>
+      <div class="pill">
+        <CloudOff /> The level as it was {when}
+      </div>
+      {obstacle?.code === 'unavailable' && (
+        <div class="pill">
+          <TriangleAlert /> The server says: {obstacle.message}
+        </div>
+      )}
+    </>
   )
 }
 

@@ -42,7 +42,11 @@ async fn reply(context: &LevelContext, call: Call) -> HttpResult {
 async fn list(context: &LevelContext, call: Call) -> HttpResult {
     let (caller, measured) = (context.caller(), call.clone());
     let cost = context.room().await?.run(move |room| Ok(room.listing_cost(&caller, &measured))).await?;
-    context.reserve("this list", cost).await?;
+    // Ending conflicts or locks is what makes a list shorter, so that is never refused.
+    if !matches!(call, Call::DismissConflicts(_) | Call::Unlock(_)) {
+        context.app.memory.check("this list", cost)?;
+    }
+    context.wait_for_memory(cost).await;
     reply(context, call).await
 }
 
@@ -97,7 +101,7 @@ async fn apply_conflicts(context: LevelContext, request: Request) -> HttpResult 
 #[utoipa::path(post, path = "/api/levels/{level}/conflicts/dismiss", params(("level" = String, Path)), request_body = Selection, responses((status = 200, body = Vec<Conflict>)))]
 async fn dismiss_conflicts(context: LevelContext, request: Request) -> HttpResult {
     let selection: Selection = context.json(Right::Edit, request).await?;
-    reply(&context, Call::DismissConflicts(selection)).await
+    list(&context, Call::DismissConflicts(selection)).await
 }
 
 /// What colleagues have deleted that the caller had lately worked on.
@@ -116,14 +120,14 @@ async fn locks(context: LevelContext) -> HttpResult {
 #[utoipa::path(post, path = "/api/levels/{level}/locks", params(("level" = String, Path)), request_body = LockRequest, responses((status = 200, body = Vec<LockInfo>)))]
 async fn lock(context: LevelContext, request: Request) -> HttpResult {
     let request: LockRequest = context.json(Right::Edit, request).await?;
-    reply(&context, Call::Lock(request)).await
+    list(&context, Call::Lock(request)).await
 }
 
 /// Releases or breaks locks.
 #[utoipa::path(post, path = "/api/levels/{level}/unlock", params(("level" = String, Path)), request_body = UnlockRequest, responses((status = 200, body = Vec<LockInfo>)))]
 async fn unlock(context: LevelContext, request: Request) -> HttpResult {
     let request: UnlockRequest = context.json(Right::Edit, request).await?;
-    reply(&context, Call::Unlock(request)).await
+    list(&context, Call::Unlock(request)).await
 }
 
 /// Who is in the level.

@@ -155,7 +155,7 @@ impl LevelContext {
                 return Err(problem!(NotFound, "{level} has no blob {hash}"));
             }
             store.open_blob(&hash).map_err(|error| {
-                let fault = error.is_fault_of_blob().then_some(Fault::LostBlob);
+                let fault = error.is_lost_blob().then_some(Fault::LostBlob);
                 Problem::from(error.with_cure()).with_fault(fault)
             })
         })

@@ -27,14 +27,16 @@ impl Rooms {
         let noted = blocking(move || noted_size(&store, &level)).await?;
         // Only loading shows what such a level takes, so no two are loaded at once.
         let _turn = if noted.is_none() { Some(self.measuring.lock().await) } else { None };
-        let memory = self.budget.add_level(noted);
+        let memory = self.budget.add_level(&record.name, noted);
         self.reserve(&memory, noted.unwrap_or(0)).await?;
         let (store, measured) = (self.store.clone(), memory.clone());
         let load = move || {
             // A change that came before the room was listed could not close it.
             store.require_current(&record)?;
             let room = loader(store, record, fastrand::u32(..))?;
-            room.note_size(&measured);
+            if noted.is_none() {
+                room.note_size(&measured, room.size());
+            }
             Ok(Box::new(room))
         };
         let room = blocking(load).await?;

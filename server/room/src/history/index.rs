@@ -325,9 +325,16 @@ impl HistoryIndex {
         *self.conflicts_size.get_or_init(|| all().map(StoredConflict::size).sum())
     }
 
-    /// The bytes of the values and texts that each conflict is listed with.
-    pub fn listed_conflict_sizes(&self, level: &Level) -> impl Iterator<Item = usize> {
-        self.authors.iter().flat_map(|account| &account.conflicts).map(|((object, field), stored)| {
+    /// The bytes of the values and texts that each chosen conflict is listed with.
+    pub fn listed_conflict_sizes(
+        &self,
+        level: &Level,
+        is_chosen: impl Fn(u64, &Author, u64) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let all =
+            self.authors.iter().flat_map(|account| account.conflicts.iter().map(|it| (&account.name, it)));
+        let chosen = all.filter(move |(author, (_, stored))| is_chosen(stored.id, author, stored.revision));
+        chosen.map(|(_, ((object, field), stored))| {
             let theirs = level.value(*object, field).as_ref().map_or(0, Value::size);
             stored.held.size() + stored.label.len() + level.name(*object).len() + theirs
         })

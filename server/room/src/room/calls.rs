@@ -19,14 +19,17 @@ pub(super) fn refusal(rejection: Rejection) -> Problem {
     .because(rejection)
 }
 
+pub(super) fn only_reads(call: &Call) -> bool {
+    matches!(
+        call,
+        Call::Hello | Call::Conflicts | Call::Notices | Call::Locks | Call::Presence(_) | Call::Peers
+    )
+}
+
 impl Room {
     /// The reply may be passed on after the next [`Room::commit`].
     pub fn call(&mut self, caller: &Caller, call: Call) -> Result<Reply, Problem> {
-        let reads = matches!(
-            call,
-            Call::Hello | Call::Conflicts | Call::Notices | Call::Locks | Call::Presence(_) | Call::Peers
-        );
-        let right = if reads { Right::Read } else { Right::Edit };
+        let right = if only_reads(&call) { Right::Read } else { Right::Edit };
         caller.grant.role.require(right).map_err(|problem| self.record.read_only().unwrap_or(problem))?;
         if let Some(answer) = self.repeated(caller, &call)? {
             return Ok(Reply::Answer(answer));

@@ -10,14 +10,19 @@ use setdress_store::Action;
 
 use super::{Caller, RevisionInfo, Room, past::Rewinder};
 
+/// Tells whether a selection has a conflict, from its id, author and revision.
+pub(super) fn chooser(caller: &Caller, selection: &Selection) -> impl Fn(u64, &Author, u64) -> bool {
+    let ids: HashSet<_> = selection.ids.iter().collect();
+    move |id, author, revision| {
+        let is_swept = selection.all || selection.revision == Some(revision);
+        ids.contains(&id) || is_swept && *author == caller.grant.name
+    }
+}
+
 impl Room {
     /// The chosen conflicts. They are their author's to settle, or an owner's.
     fn select(&self, caller: &Caller, selection: &Selection) -> Result<Vec<Conflict>, Problem> {
-        let ids: HashSet<_> = selection.ids.iter().collect();
-        let conflicts = self.index.conflicts(&self.level, |id, author, revision| {
-            let is_swept = selection.all || selection.revision == Some(revision);
-            ids.contains(&id) || is_swept && *author == caller.grant.name
-        });
+        let conflicts = self.index.conflicts(&self.level, chooser(caller, selection));
         for id in &selection.ids {
             let Ok(at) = conflicts.binary_search_by_key(id, |conflict| conflict.id) else {
                 return Err(Code::NotFound.because(format_args!("there is no conflict {id}")));

@@ -178,7 +178,13 @@ impl Room {
         let listings =
             outbox.listings.into_iter().filter(|(id, _)| self.peers.get(id).is_some_and(|it| it.gets_events));
         out.extend(listings.map(|(id, listing)| (id, Outgoing::Listing(listing.into()))));
-        out.extend(outbox.closing.into_iter().map(|(id, problem)| (id, Outgoing::Close(problem))));
+        for (id, problem) in outbox.closing {
+            // An outdated peer stays, since what it has sent meanwhile is still taken.
+            if self.peers.contains_key(&id) {
+                self.leave(id);
+            }
+            out.push((id, Outgoing::Close(problem)));
+        }
         out
     }
 

@@ -85,7 +85,7 @@ impl Room {
 
     /// The first half of [`Self::submit`]. The outcome must be published.
     pub(super) fn merge(&mut self, caller: &Caller, change: Change) -> Result<Merged, Problem> {
-        check_growth(&self.level, &self.timeline, &change.writes)?;
+        grow_by_edit(&self.level, &self.timeline, &change.writes)?;
         Ok(self.with_workspace(caller, |work| change.merge_into(work.level, work.context)))
     }
 
@@ -155,7 +155,8 @@ fn count_created(level: &Level, writes: &[Write]) -> Result<usize, Problem> {
     }
 }
 
-pub(super) fn check_growth(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
+/// Counts the writes of an edit that its author can give up, unless there is no room for them.
+pub(super) fn grow_by_edit(level: &Level, timeline: &Timeline, writes: &[Write]) -> Result<(), Problem> {
     grow(timeline, memory::growth(writes, count_created(level, writes)?))
 }
 
@@ -182,7 +183,7 @@ impl Workspace<'_> {
             plan = planned.filter(|plan| plan.writes.iter().all(|it| since.is_independent(it, true)));
         }
         if let Some(Plan { writes, created }) = plan {
-            check_growth(level, timeline, &writes)?;
+            grow_by_edit(level, timeline, &writes)?;
             let mut merged = Merge::new(None, context).run(level, writes);
             if !merged.ruling.held.is_empty() {
                 let mut expected = HashMap::default();
@@ -215,7 +216,7 @@ impl Workspace<'_> {
                 edit.plan(&mut whole).map_err(invalid)?.expecting(level, &seen)
             }
         };
-        check_growth(level, timeline, &plan.writes)?;
+        grow_by_edit(level, timeline, &plan.writes)?;
         Ok((Merge::new(Some(&seen), context).run(level, plan.writes), plan.created))
     }
 

@@ -33,9 +33,6 @@ impl Room {
         self.authority = Authority::new(salt);
         self.authority.seed(&self.level);
         self.growth.call_for_checkpoint();
-        if let Some(memory) = self.timeline.memory.get() {
-            memory.update(|usage| usage.is_at_ceiling = false);
-        }
         let replicas: Vec<_> =
             self.peers.iter().filter(|(_, peer)| peer.protocol == Protocol::Yjs).map(|(id, _)| *id).collect();
         for id in replicas {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use setdress_protocol::api::{Call, Problem};
 
-use super::{Caller, Room};
+use super::{Caller, Room, conflicts::chooser};
 use crate::{
     LevelMemory,
-    memory::{BatchGuard, is_stale, new_room_size, note_size, room_size, update_growth},
+    memory::{BatchGuard, is_large, is_stale, new_room_size, note_size, room_size, update_growth},
 };
 
 /// What a conflict or a lock takes in a reply, beside its values and names.
@@ -31,8 +31,13 @@ impl Room {
     pub fn listing_cost(&self, caller: &Caller, call: &Call) -> u64 {
         let cost = |bytes: usize| LISTED_BYTES.max(bytes as u64 * LISTED_COPIES);
         match call {
-            Call::Conflicts => self.index.listed_conflict_sizes(&self.level).map(cost).sum(),
-            Call::Locks => self.locks.iter().map(|lock| cost(self.level.name(lock.object).len())).sum(),
+            Call::Conflicts => self.index.listed_conflict_sizes(&self.level, |_, _, _| true).map(cost).sum(),
+            Call::DismissConflicts(selection) => {
+                self.index.listed_conflict_sizes(&self.level, chooser(caller, selection)).map(cost).sum()
+            }
+            Call::Locks | Call::Lock(_) | Call::Unlock(_) => {
+                self.locks.iter().map(|lock| cost(self.level.name(lock.object).len())).sum()
+            }
             Call::Notices => self.index.noticed_objects(&caller.grant.name) as u64 * ID_BYTES,
             Call::Peers => self.presences.size(),
             _ => 0,
@@ -45,15 +50,18 @@ impl Room {
         self.timeline.grow(self.authority.growth(update).map_or(0, update_growth))
     }
 
-    /// Whether edits are refused for lack of memory, and a new document would free a quarter of this one's.
+    /// Whether any level's edits are refused for lack of memory, and a new document would free much of this one's.
     pub(super) fn needs_smaller_document(&self) -> bool {
-        self.timeline.memory.get().is_some_and(|memory| memory.usage().is_at_ceiling)
-            && new_room_size(&self.level) < self.document_size() / 4 * 3
+        let has_overwrites = self.authority.items() > self.level.len();
+        if !has_overwrites || !self.timeline.memory.get().is_some_and(|memory| memory.is_budget_full()) {
+            return false;
+        }
+        let freed = self.document_size().saturating_sub(new_room_size(&self.level));
+        is_large(freed) && freed > self.document_size() / 4
     }
 
-    /// Stores the size if it has changed much, so that the next opening knows it beforehand. It blocks.
-    pub fn note_size(&self, memory: &LevelMemory) {
-        let bytes = self.size();
+    /// Stores a size if it has changed much, so that the next opening knows it beforehand. It blocks.
+    pub fn note_size(&self, memory: &LevelMemory, bytes: u64) {
         if is_stale(memory.usage().noted, bytes) {
             note_size(&self.store, &self.record, bytes);
             memory.update(|usage| usage.noted = Some(bytes));
@@ -75,10 +83,11 @@ impl Room {
     /// Call it after each batch. It blocks.
     pub fn count_memory(&self) {
         let Some(memory) = self.timeline.memory.get() else { return };
-        self.note_size(memory);
+        // An edit can pass the ceiling by adding more than it was counted for. The level must still open again.
+        self.note_size(memory, self.size().min(memory.limit_alone()));
         let (bytes, outdated) = (self.size() + self.presences.size(), self.outdated_peers_size());
         memory.update(|usage| {
-            // An edit can add more than it was counted for, as when a large value is put back.
+            // An edit can add more than it was counted for, as when its writes are held.
             usage.allowance = usage.allowance.saturating_sub(bytes.saturating_sub(usage.room));
             (usage.room, usage.outdated, usage.has_peers) = (bytes, outdated, !self.is_unused());
         });

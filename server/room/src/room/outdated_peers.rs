@@ -8,15 +8,18 @@ use std::{collections::BTreeSet, sync::Arc};
 use setdress_model::{Context, Field, Id, Level, Reason, Seen, Write, rule};
 use setdress_protocol::{
     Authority, Clocks, Frame, LateWrites, Rejection, Update,
-    api::{Code, Grant, Problem, Time},
+    api::{Code, Fault, Grant, Problem, Time},
 };
 use setdress_store::Action;
 
 use super::{
     Caller, PeerId, RevisionInfo, Room, calls::refusal, peers::MAX_FAILED_SYNCS,
-    presence::MAX_STATES_PER_CONNECTION, rebuilding::Rebuild,
+    presence::MAX_STATES_PER_CONNECTION,
 };
-use crate::{history::Epoch, memory::room_size};
+use crate::{
+    history::Epoch,
+    memory::{rebuilt_size, room_size},
+};
 
 /// An outdated peer is closed when it has not written for this long.
 const SILENCE_MILLISECONDS: u64 = 1000;
@@ -34,8 +37,6 @@ pub(super) struct OutdatedPeer {
     epoch: Option<usize>,
     /// Its document, and the level as that shows it. They are rebuilt only if it has anything new.
     document: Option<(Authority, Level)>,
-    /// While this is at work its updates are passed over, and afterwards it is asked for them again.
-    rebuild: Option<Rebuild>,
     /// Its answer, while it has had nothing new. Its next write may follow one in there that an earlier visit handed in.
     unread: Vec<u8>,
     /// The client ids that its awareness has named.
@@ -64,7 +65,6 @@ impl Room {
             grant: peer.grant.clone(),
             epoch,
             document: None,
-            rebuild: None,
             unread: Vec::new(),
             own_clients: Vec::new(),
             asked: peer.asked,
@@ -78,38 +78,8 @@ impl Room {
         Ok(())
     }
 
-    /// Asks each peer whose document is now rebuilt for what that lacks.
-    pub(super) fn take_rebuilt_documents(&mut self) {
-        let mut failures = Vec::new();
-        for (id, peer) in &mut self.outdated_peers {
-            match peer.rebuild.take_if(|it| it.is_finished()).map(Rebuild::wait) {
-                Some(Ok(rebuilt)) => {
-                    let (document, _) = peer.document.insert(rebuilt);
-                    self.outbox
-                        .first
-                        .push((*id, Frame::SyncStep1(&document.clocks().encode()).encode().into()));
-                    (peer.asked, peer.came, peer.wrote) = (true, self.now, self.now);
-                    peer.unread = Vec::new();
-                }
-                Some(Err(problem)) => failures.push((*id, problem)),
-                None => {}
-            }
-        }
-        failures.into_iter().for_each(|(id, problem)| self.close(id, problem));
-    }
-
-    /// How many documents are rebuilt, or are being so. A thread goes on after its peer has left.
-    fn rebuilt_documents(&self) -> usize {
-        let is_rebuilt = |peer: &&OutdatedPeer| {
-            peer.document.is_some() || peer.rebuild.as_ref().is_some_and(Rebuild::is_finished)
-        };
-        self.outdated_peers.values().filter(is_rebuilt).count() + Arc::strong_count(&self.rebuilds) - 1
-    }
-
     pub(super) fn close_outdated_peers(&mut self) {
-        for (id, peer) in
-            self.outdated_peers.iter_mut().filter(|(_, it)| !it.is_closed && it.rebuild.is_none())
-        {
+        for (id, peer) in self.outdated_peers.iter_mut().filter(|(_, it)| !it.is_closed) {
             let since = |time: Time| self.now.0.abs_diff(time.0);
             if peer.asked {
                 // Its answer may be long on its way, and others need the turn. The document is rebuilt when it comes.
@@ -184,26 +154,21 @@ impl Room {
             // Another tab can have filled it with this document too.
             epoch.map_or(0, |epoch| epoch.clocks.get(client)).max(handed_in).max(self.authority.clock(client))
         };
-        if peer.rebuild.is_some() || peer.document.is_none() && !update.adds_to(taken) {
+        if peer.document.is_none() && !update.adds_to(taken) {
             return Ok(None);
         }
-        let (document, seen) = match (&mut peer.document, epoch) {
-            (Some(rebuilt), _) => rebuilt,
-            // One that has been closed for good will not come again.
-            (None, _) if !peer.is_closed && self.rebuilt_documents() >= MAX_REBUILT => {
-                let why = "the level has begun a new document, and is taking in others' edits; connect again";
-                return Err(Code::Unavailable.because(why));
-            }
-            (document @ None, Some(epoch)) => match self.start_rebuild(epoch) {
-                rebuild if rebuild.is_quick || peer.is_closed => document.insert(rebuild.wait()?),
-                rebuild => {
-                    peer.rebuild = Some(rebuild);
-                    return Ok(None);
+        let (document, seen) = match &mut peer.document {
+            Some(rebuilt) => rebuilt,
+            None => {
+                // One that has been closed for good will not come again.
+                if !peer.is_closed {
+                    self.check_turn_to_rebuild(epoch)?;
                 }
-            },
-            // Its client sends all of it.
-            (document @ None, None) => {
-                document.insert((Authority::new(fastrand::u32(..)), self.level.clone()))
+                peer.document.insert(match epoch {
+                    Some(epoch) => self.rebuild(epoch)?,
+                    // Its client sends all of it.
+                    None => (Authority::new(fastrand::u32(..)), self.level.clone()),
+                })
             }
         };
         let unread = std::mem::take(&mut peer.unread);
@@ -237,7 +202,13 @@ impl Room {
         rule(seen, own, &Context::open());
         let caller = Caller { grant: peer.grant.clone(), peer: None };
         // Neither may land alone, or it would land again with the next visit.
-        batches.iter().try_for_each(|writes| self.grow_by_writes(writes))?;
+        for writes in &batches {
+            match self.grow_by_writes(writes) {
+                // It has been told that its edits are in. They count once they have landed.
+                Err(problem) if peer.is_closed && problem.fault == Some(Fault::LevelMemory) => {}
+                counted => counted?,
+            }
+        }
         for writes in batches.into_iter().filter(|writes| !writes.is_empty()) {
             self.write(&caller, RevisionInfo::new(Action::Edit, String::new()), writes);
         }
@@ -279,5 +250,45 @@ impl Room {
             }
             _ => write.clone(),
         }
+    }
+
+    /// Refuses one more document while there is no room for it. Its client keeps its edits, and comes again.
+    fn check_turn_to_rebuild(&self, epoch: Option<&Epoch>) -> Result<(), Problem> {
+        if self.outdated_peers.values().filter(|it| it.document.is_some()).count() >= MAX_REBUILT {
+            let why = "the level has begun a new document, and is taking in others' edits; connect again";
+            return Err(Code::Unavailable.because(why));
+        }
+        let items = epoch.map_or(self.level.len(), |epoch| epoch.clocks.items());
+        self.timeline.check_growth(self.outdated_peers_size() + rebuilt_size(&self.level, items))
+    }
+
+    /// An epoch's document and its last level. Only that can tell which keys an update writes, and what their author
+    /// had seen.
+    fn rebuild(&self, &Epoch { start, end, .. }: &Epoch) -> Result<(Authority, Level), Problem> {
+        let mut document = Authority::new(fastrand::u32(..));
+        let replayed = self.store.replay(&self.record, start, |batch| {
+            if batch.position > end {
+                return Err(ReplayStop::Reached);
+            }
+            document
+                .replay(batch.document)
+                .map_err(|error| ReplayStop::Failed(Code::Unavailable.because(error)))
+        });
+        if let Err(ReplayStop::Failed(problem)) = replayed {
+            return Err(problem);
+        }
+        Ok((document, self.timeline.load(end.revision)?))
+    }
+}
+
+/// Why a replay of part of the journal stopped.
+enum ReplayStop {
+    Reached,
+    Failed(Problem),
+}
+
+impl From<setdress_store::Error> for ReplayStop {
+    fn from(error: setdress_store::Error) -> Self {
+        Self::Failed(error.into())
     }
 }

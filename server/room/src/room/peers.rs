@@ -8,12 +8,17 @@ use setdress_protocol::{
 };
 use setdress_store::Action;
 
-use super::{Caller, Listing, Message, PeerId, RevisionInfo, Room, calls::refusal};
+use super::{
+    Caller, Listing, Message, PeerId, RevisionInfo, Room,
+    calls::{only_reads, refusal},
+};
 
 /// How often in a row a replica may answer with an update that cannot be applied.
 pub(super) const MAX_FAILED_SYNCS: u32 = 16;
 /// A list that takes more memory than this is not queued, but made when its connection can send it.
 const MAX_QUEUED_LIST_BYTES: u64 = 1 << 20;
+/// A reply stays in memory until its peer has read it. At this cost it is about as large as a message may be.
+const MAX_LIST_BYTES: u64 = 192 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -41,6 +46,8 @@ pub(super) struct Peer {
     /// Whether it has yet to answer a SyncStep1.
     pub asked: bool,
     failed_syncs: u32,
+    /// Whether it only stays to be sent what this batch has done.
+    is_closing: bool,
 }
 
 impl Peer {
@@ -77,7 +84,15 @@ impl Room {
     pub fn join(&mut self, id: PeerId, grant: Arc<Grant>, protocol: Protocol) {
         self.peers.insert(
             id,
-            Peer { grant, protocol, gets_events: false, live: false, asked: false, failed_syncs: 0 },
+            Peer {
+                grant,
+                protocol,
+                gets_events: false,
+                live: false,
+                asked: false,
+                failed_syncs: 0,
+                is_closing: false,
+            },
         );
         match protocol {
             // This must come first. A replica that gets the state before it is asked for its own
@@ -107,7 +122,7 @@ impl Room {
                 .and_then(|frame| self.receive_late(id, frame))
                 .unwrap_or_else(|why| self.close(id, why));
         }
-        let Some(peer) = self.peers.get(&id) else { return };
+        let Some(peer) = self.peers.get(&id).filter(|peer| !peer.is_closing) else { return };
         let caller = Caller { grant: peer.grant.clone(), peer: Some(id) };
         let outcome = match (peer.protocol, message) {
             (Protocol::Yjs, Message::Binary(bytes)) => self.receive_frame(id, &caller, bytes),
@@ -121,8 +136,14 @@ impl Room {
                 })
             }
         };
-        if let Err(problem) = outcome {
-            self.close(id, problem);
+        let Err(problem) = outcome else { return };
+        match self.peers.get_mut(&id) {
+            // Its earlier edits have landed, so it gets their changes and their replies first.
+            Some(peer) if problem.fault == Some(Fault::LevelMemory) => {
+                peer.is_closing = true;
+                self.outbox.closing.push((id, problem));
+            }
+            _ => self.close(id, problem),
         }
     }
 
@@ -140,7 +161,12 @@ impl Room {
     ) -> Result<(), Problem> {
         let cost = request.as_ref().map_or(0, |request| self.listing_cost(caller, &request.call));
         let (id, reply) = match request {
-            Ok(request) if cost > MAX_QUEUED_LIST_BYTES => {
+            Ok(Request { id, .. }) if cost > MAX_LIST_BYTES => (
+                id,
+                Err(Code::TooLarge.because("this list is too long for a websocket; make the call over HTTP")),
+            ),
+            // A call that changes anything keeps its place among the others.
+            Ok(request) if cost > MAX_QUEUED_LIST_BYTES && only_reads(&request.call) => {
                 let listing = request.id.map(|_| (peer, Listing { request, cost }));
                 self.outbox.listings.extend(listing);
                 return Ok(());

@@ -2,7 +2,7 @@
 
 use setdress_protocol::api::{Answer, Problem, problem};
 
-use super::{Caller, RevisionInfo, Room, editing::check_growth};
+use super::{Caller, RevisionInfo, Room, editing::grow_by_edit};
 use crate::{Change, ReviewedChange};
 
 impl Room {
@@ -24,7 +24,7 @@ impl Room {
         info: RevisionInfo,
         change: Change,
     ) -> Result<Answer, Problem> {
-        check_growth(&self.level, &self.timeline, &change.writes)?;
+        grow_by_edit(&self.level, &self.timeline, &change.writes)?;
         let (merged, level) = self.with_workspace(caller, |work| {
             let mut level = work.level.clone();
             (change.merge_into(&mut level, work.context), level)

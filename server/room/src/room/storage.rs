@@ -198,7 +198,6 @@ impl Room {
             kept_locks: Default::default(),
             peers: Default::default(),
             outdated_peers: Default::default(),
-            rebuilds: Arc::default(),
             committed: position,
             growth,
             batch: Batch::default(),

@@ -164,3 +164,22 @@ fn a_returning_replica_whose_first_new_write_crosses_its_close_loses_nothing() {
     stock.send(&mut level, &Frame::Update(&update));
     assert_eq!(level.at("crate"), [2, 0, 0]);
 }
+
+#[test]
+fn without_memory_a_returning_replica_waits_but_one_that_is_closed_already_loses_nothing() {
+    let mut level = Fixture::yard();
+    level.make(BO, [update("shelf").set("extras.text", "x".repeat(1 << 20))]);
+    let [mut closed, mut waiting] = [5, 6].map(|client| Stock::join(&mut level, client));
+    level.room.leave(waiting.peer);
+    level.room.start_epoch(7);
+    closed.wait_until_closed(&mut level);
+    level.leave_memory(0);
+
+    waiting.write("barrel", 1);
+    waiting.connect(&mut level);
+    let refusal = waiting.closed.unwrap();
+    assert!(refusal.code == Code::Unavailable && refusal.error.contains("main needs"), "{refusal}");
+    let update = closed.write("crate", 2);
+    closed.send(&mut level, &Frame::Update(&update));
+    assert_eq!((level.at("crate"), level.at("barrel")), ([2, 0, 0], [20, 0, 0]));
+}

@@ -4,6 +4,7 @@ mod applying;
 mod branches;
 mod clock;
 mod epochs;
+mod memory;
 mod placement;
 mod queued;
 mod removal;

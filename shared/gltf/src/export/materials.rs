@@ -137,7 +137,9 @@ impl Exporter<'_> {
                 );
                 return self.image(BlobHash::of(&png), &png);
             }
-            self.warn(user, Loss::Unreadable("its image is cut off, or is none".to_owned()));
+            let why =
+                if bytes.is_empty() { setdress_blob::NO_DATA } else { "its image is cut off, or is none" };
+            self.warn(user, Loss::Unreadable(why.to_owned()));
             let placeholder = placeholder::image();
             return self.image(BlobHash::of(&placeholder), &placeholder);
         };

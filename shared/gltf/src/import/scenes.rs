@@ -159,6 +159,13 @@ impl Importer<'_> {
 
     fn scene(&mut self, hierarchy: &Hierarchy, scene: &Scene, draft: &mut ObjectDraft) -> Result<()> {
         let extras = draft.describe(&scene.name, &scene.extensions, &[], &scene.extras)?;
+        if extras.get(stamp::PLACEHOLDERS).is_some() {
+            return Err(invalid!(
+                "it was exported with placeholders for lost or broken assets; mend those and export again, or remove the \
+                 scene's custom property {} to take the placeholders as real assets",
+                stamp::PLACEHOLDERS
+            ));
+        }
         self.base = extras.get(stamp::BASE).and_then(|stamp| Base::parse(stamp.as_str()?)).or(self.base);
         if draft.index() == hierarchy.main_scene
             && let Some(types) = extras.get(stamp::COMPONENT_TYPES)

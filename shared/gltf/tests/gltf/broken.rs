@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use setdress_gltf::{ExportOptions, export, import};
-use setdress_import::{Problem, no_files};
+use setdress_import::{Loss, Problem, no_files};
 
 use crate::fake_server::FakeServer;
 use crate::sample::{Sample, everything, yard};
@@ -150,12 +150,16 @@ fn pointers(json: &Value, above: String, found: &mut Vec<String>) {
     found.push(above);
 }
 
-/// What is accepted must be a valid level that can be exported, read back and merged.
+/// What is accepted must be a valid level that can be exported, merged and, unless it has placeholders, read back.
 fn is_accepted(file: &[u8], original: &[u8]) -> bool {
     let Ok(imported) = import(file, &no_files) else { return false };
     setdress_model::validate(&imported.level).unwrap();
     let exported = export(&imported.level, &imported.blobs, &ExportOptions::default()).unwrap();
-    import(&exported.file.to_vec().unwrap(), &no_files).unwrap();
+    let has_placeholders = exported.warnings.iter().any(|it| matches!(it.loss, Loss::Unreadable(_)));
+    match import(&exported.file.to_vec().unwrap(), &no_files) {
+        Ok(_) => assert!(!has_placeholders),
+        Err(error) => assert!(has_placeholders && error.to_string().contains("placeholders"), "{error}"),
+    }
     FakeServer::new(imported, "file").import(original, "file");
     true
 }

@@ -7,7 +7,6 @@ mod removal;
 mod variants;
 
 use foldhash::{HashMap, HashSet};
-use setdress_blob::placeholder::is_placeholder;
 use setdress_model::merge::{TRANSFORM, writes_for};
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Value, Write, field, order};
 
@@ -106,11 +105,6 @@ pub fn plan(
     let prefab = record.copies.iter().filter_map(|copy| copy.container).find(is_prefab);
 
     let (base, mut writes) = writer.finish();
-    // An export that was made while a blob was lost must not put its placeholder over the real one.
-    writes.retain(|write| {
-        !write.blobs().iter().any(is_placeholder)
-            || merge.level.get(write.object).is_none_or(|it| it.blobs().any(|hash| is_placeholder(&hash)))
-    });
     let further = merge.level.hold_generated_geometry(&mut writes);
     writes.extend(further);
     let orders = writer.orders.drain().filter(|((kind, _), _)| kind.is_asset());

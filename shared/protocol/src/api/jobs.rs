@@ -123,7 +123,7 @@ pub struct Output {
 
 /// The [`Output::details`] of a result that has placeholders for lost blobs. It is not kept, since they may return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LostBlobs {
+pub struct LostBlobCount {
     pub lost_blobs: usize,
 }
 
