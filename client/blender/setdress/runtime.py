@@ -52,7 +52,7 @@ def start(invitation: Invitation, publish: bool) -> None:
     global session, problem, _invitation, _is_joining
     if not bpy.app.online_access:
         raise InvitationError(OFFLINE_SETTING)
-    if session is not None and session.outbox.edits:
+    if session is not None and (session.outbox.edits or session.publisher.has_held):
         raise InvitationError(
             f"Some changes have not reached {session.address.level}: wait, or leave it first"
         )

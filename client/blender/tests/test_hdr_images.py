@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 import pytest
 
-from artist import add_cube, add_material, block, join, notes, sync
+from artist import add_cube, add_material, block, join, notes, reopen, save, sync
 from harness import Colleague
 from scenes import feed
 from setdress import image_file
@@ -74,3 +74,24 @@ def test_floats_that_the_level_would_misread_go_up_unclipped(
     sync()
     assert (bpy.data.images.keys(), bo.conflicts, max(image.pixels) > 10) == (["glow"], [], True)
     assert texel(bo, "glow", tmp_path) == pytest.approx(image.pixels[:], rel=1e-3)
+
+
+def test_a_later_choice_of_colour_space_is_sent_once(bo: Colleague, joined: None, tmp_path: Path) -> None:
+    assign(tmp_path / "glow", float_file(tmp_path, "OPEN_EXR"))
+    bpy.data.images["glow"].colorspace_settings.name = "ACEScg"
+    save(tmp_path / "level.blend")
+    sync()
+    assert texel(bo, "glow", tmp_path) == pytest.approx(bpy.data.images["glow"].pixels[:], rel=1e-3)
+    revision = bo.revision
+    reopen(tmp_path / "level.blend")
+    sync()
+    assert bo.revision == revision
+
+
+def test_a_colleagues_png_in_place_of_an_artists_exr_is_srgb(
+    bo: Colleague, joined: None, tmp_path: Path
+) -> None:
+    assign(tmp_path / "glow", float_file(tmp_path, "OPEN_EXR"))
+    bo.update(bo.find("glow", "texture")["id"], image=bo.ask("POST", "/blobs", RED))
+    sync()
+    assert bpy.data.images["glow"].colorspace_settings.name == "sRGB"

@@ -122,3 +122,14 @@ def test_a_colleagues_changes_to_such_a_material_arrive_and_none_is_sent_back(
         )
     assert rendered(block(node), tmp_path) == (0.25, 0, 0)
     assert rendered(block(node), tmp_path, "Alpha") == (0.125,) * 3
+
+
+def test_making_a_mask_active_for_rendering_sends_nothing(bo: Colleague, link: str) -> None:
+    node = add_triangle(bo, bo.add("material"))
+    join(link)
+    mesh, revision = block(node).data, bo.revision
+    paint(mesh, "Mask", (0, 0, 0, 1))
+    mesh.color_attributes.render_color_index = mesh.color_attributes.find("Mask")
+    mesh.update()
+    sync()
+    assert (bo.revision, "not active for rendering" in notes()) == (revision, True)

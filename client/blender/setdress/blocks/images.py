@@ -102,10 +102,22 @@ def _exr(values: Array) -> bytes:
         bpy.data.images.remove(image)
 
 
+def _is_linear(image: Block) -> bool:
+    """Whether Blender takes its floats as they are."""
+    return bool(image.colorspace_settings.is_data or image.colorspace_settings.name in LINEAR)
+
+
+def _has_hdr_file(image: Image) -> bool:
+    try:
+        return image_file.is_hdr(_stored(image))
+    except OSError:
+        return False
+
+
 def _shared_file(image: Block) -> bytes:
     """Its own file if the level reads that as Blender does, and else one that clips nothing."""
-    file, space = _stored(image), image.colorspace_settings
-    is_hdr, is_linear = image_file.is_hdr(file), space.is_data or space.name in LINEAR
+    file = _stored(image)
+    is_hdr, is_linear = image_file.is_hdr(file), _is_linear(image)
     if image_file.is_shared_format(file) or (is_hdr and is_linear and image_file.has_plain_channels(file)):
         return file
     if image.is_float:
@@ -115,7 +127,7 @@ def _shared_file(image: Block) -> bytes:
     return image_file.png(texels(image) * 255 + 0.5)
 
 
-def fingerprint(image: Image) -> str | None:
+def fingerprint(image: Block) -> str | None:
     """None if it cannot be read."""
     version: object
     if packed := image.packed_file:
@@ -125,11 +137,15 @@ def fingerprint(image: Image) -> str | None:
     else:
         status = _file(image).stat()
         version = image.filepath_raw, status.st_mtime_ns, status.st_size
+    space = "" if _is_linear(image) else f" {image.colorspace_settings.name}"
+    version = version, space
     known = _fingerprints.get(image.session_uid)
     if known is None or known[0] != version:
         data = _stored(image)
         readable = not image_file.is_damaged(data) if image_file.is_shared_format(data) else image.size[0] > 0
-        known = version, f"{len(data)} {zlib.crc32(data):08x}" if readable else None
+        # Such a file is converted from its colour space.
+        conversion = space if image_file.is_hdr(data) else ""
+        known = version, f"{len(data)} {zlib.crc32(data):08x}{conversion}" if readable else None
         _fingerprints[image.session_uid] = known
     return known[1]
 
@@ -219,10 +235,10 @@ class Images(Adapter):
             data = source.blob(typed(target)["image"])
             if why := _why_unreadable(data):
                 block[UNREADABLE], data = why, image_file.PLACEHOLDER
-            was_hdr = bool(block.packed_file) and image_file.is_hdr(_stored(block))
+            was_hdr, is_hdr = _has_hdr_file(block), image_file.is_hdr(data)
             pack(block, data)
-            if image_file.is_hdr(data) != was_hdr:
-                _set_color_space(block, not was_hdr)
+            if was_hdr or is_hdr:
+                _set_color_space(block, is_linear=is_hdr)
         if "kind" not in changed and changed & {"wrap_u", "mag_filter"}:
             for node in _nodes_using(block):
                 node.extension, node.interpolation = node_settings(target)

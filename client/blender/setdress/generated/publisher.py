@@ -34,7 +34,7 @@ class Publisher:
 
     def __init__(self, incoming: Incoming, team: Team) -> None:
         self._incoming, self._mirror, self._team = incoming, incoming.mirror, team
-        # Those whose new result waits for the link, a lock or the artist's choice.
+        # Those whose new result waits for the link, a check, a lock or the artist's choice.
         self._held: set[Binding] = set()
         # Objects that are open, as in Edit Mode, or whose instances are out of view.
         self._waiting: set[Binding] = set()
@@ -87,8 +87,8 @@ class Publisher:
         edit.commands += [{"op": "delete", "id": id} for id in self._strays]
         self._strays = []
         for binding in stale:
-            self._held.discard(binding)
             if not binding.is_present or mirror.bindings.get(binding.id) is not binding:
+                self._held.discard(binding)
                 continue
             block: Block = binding.block
             result = self._result_for(binding)
@@ -104,6 +104,7 @@ class Publisher:
             if is_regenerated and self._holds_back(binding, result, instances, is_live):
                 self._held.add(binding)
                 continue
+            self._held.discard(binding)
             result.is_paused = False
             builder = OutputBuilder(mirror, result, block.name, self._team.name, uploads)
             content = builder.content(instances)
@@ -127,7 +128,9 @@ class Publisher:
         """Whether a new result has to wait. To the server, a lock on its node does not cover it."""
         holder = self._team.rival(self._incoming.level.lineage(binding.id))
         is_edited = result.differs and "prefab" in (result.content or ())
-        if is_live and not (result.is_paused or holder or is_edited or result.amended):
+        # Until it is checked, the level may have a hand edit that this result knows nothing of.
+        must_wait = not is_live or binding.id in self._unchecked or result.is_paused or holder is not None
+        if not (must_wait or is_edited or result.amended):
             return False
         if (roles := self._new_roles(result, instances)) is None:
             return False
@@ -136,7 +139,7 @@ class Publisher:
             result.note = "its new result is sent once you are online"
         elif holder:
             result.note = f"its new result waits while {holder} has it locked"
-        return bool(result.is_paused or result.awaits_choice or holder or not is_live)
+        return must_wait or result.awaits_choice
 
     def _new_roles(self, result: Result, instances: list[Instance]) -> set[str] | None:
         """The outputs that these instances need, or None if they are just what was last sent."""
@@ -219,7 +222,9 @@ class Publisher:
                     f"it has over the limit of {MAX_INSTANCES:,} instances; use a scatter, or split it"
                 )
         except NotEvaluatedError:
-            pass  # It is disabled or excluded, so its last result stays, or else its plain mesh is shared.
+            # It is disabled or excluded, so its last result stays, or else its plain mesh is shared.
+            if binding in self._held:
+                result.note = "its new result is sent once it is enabled in viewports"
         if result.content is not None:
             return None
         return [it._replace(name="") for it in evaluation.plain(block, transform.IDENTITY)]
@@ -343,6 +348,7 @@ class Publisher:
         # Its outputs are remembered, in case an undo brings the object back.
         result = self._mirror.results[binding.id]
         result.content, result.is_paused = None, False
+        self._held.discard(binding)
         self._incoming.show_anew(binding)
 
     def forget_unsent(self, ids: Iterable[str]) -> None:

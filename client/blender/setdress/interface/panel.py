@@ -60,6 +60,8 @@ def status(session: Session) -> tuple[str, str]:
         return f"Watching as a {session.team.role}", "HIDE_OFF"
     if not session.is_saved:
         return "Saving", "TIME"
+    if session.publisher.has_held:
+        return f"Saved, at revision {session.address.revision}, except for results that wait", "TIME"
     return f"Saved, at revision {session.address.revision}", "CHECKMARK"
 
 
