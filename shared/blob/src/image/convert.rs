@@ -1,16 +1,13 @@
 //! TGA, TIFF and BMP, which an import turns into a format that a level stores, and that looks the same.
 
+mod tiffs;
+
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
-use tiff::tags::Tag;
 
+use self::tiffs::{decode_unusual, has_associated_alpha, with_spare_channel_as_alpha};
 use super::{CUT_OFF, Format, check_size, hdr::encode_exr, limits};
-
-/// What a TIFF's `ExtraSamples` says of an opacity by which the colours are multiplied.
-const ASSOCIATED_ALPHA: u16 = 1;
-/// And of one by which they are not.
-const STRAIGHT_ALPHA: u8 = 2;
 
 fn foreign_format(file: &[u8]) -> Option<ImageFormat> {
     match *file {
@@ -42,14 +39,10 @@ pub fn convert(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     let Some(format) = foreign_format(file) else { return Ok(None) };
     let with_alpha = with_spare_channel_as_alpha(file);
     let file = with_alpha.as_deref().unwrap_or(file);
-    let reader = || ImageReader::with_format(Cursor::new(file), format);
-    let (width, height) = reader().into_dimensions().map_err(cause)?;
-    let mut reader = reader();
-    reader.limits(limits(check_size(width, height)?));
-    let mut decoder = reader.into_decoder().map_err(cause)?;
-    let orientation = decoder.orientation().map_err(cause)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(cause)?;
-    image.apply_orientation(orientation);
+    let mut image = match decode_unusual(file)? {
+        Some(image) => image,
+        None => decode_usual(file, format)?,
+    };
 
     let is_multiplied = format == ImageFormat::Tiff && has_associated_alpha(file);
     match &mut image {
@@ -65,6 +58,18 @@ pub fn convert(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     Ok(Some(converted.into_inner()))
 }
 
+fn decode_usual(file: &[u8], format: ImageFormat) -> Result<DynamicImage, String> {
+    let reader = || ImageReader::with_format(Cursor::new(file), format);
+    let (width, height) = reader().into_dimensions().map_err(cause)?;
+    let mut reader = reader();
+    reader.limits(limits(check_size(width, height)?));
+    let mut decoder = reader.into_decoder().map_err(cause)?;
+    let orientation = decoder.orientation().map_err(cause)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(cause)?;
+    image.apply_orientation(orientation);
+    Ok(image)
+}
+
 fn cause(error: ImageError) -> String {
     match error {
         // The file is in memory, so nothing else can go wrong with reading it.
@@ -74,33 +79,6 @@ fn cause(error: ImageError) -> String {
         }
         error => error.to_string(),
     }
-}
-
-/// Photoshop saves an alpha channel as a fourth one of no stated meaning, which the decoder would drop. This gives such a
-/// TIFF with that entry of its first directory changed.
-fn with_spare_channel_as_alpha(file: &[u8]) -> Option<Vec<u8>> {
-    // The tag `ExtraSamples`, the type of 16-bit numbers, a count of one, and the value for "unspecified".
-    let (directory, entry, low_byte) = match *file {
-        [b'I', b'I', 42, 0, a, b, c, d, ..] => {
-            (u32::from_le_bytes([a, b, c, d]), b"\x52\x01\x03\0\x01\0\0\0\0\0", 8)
-        }
-        [b'M', b'M', 0, 42, a, b, c, d, ..] => {
-            (u32::from_be_bytes([a, b, c, d]), b"\x01\x52\0\x03\0\0\0\x01\0\0", 9)
-        }
-        _ => return None,
-    };
-    let (count, entries) = file.get(directory as usize..)?.split_first_chunk()?;
-    let count = if file[0] == b'I' { u16::from_le_bytes(*count) } else { u16::from_be_bytes(*count) };
-    let index = entries.chunks(12).take(count.into()).position(|it| it.starts_with(entry))?;
-    let mut file = file.to_vec();
-    file[directory as usize + 2 + 12 * index + low_byte] = STRAIGHT_ALPHA;
-    Some(file)
-}
-
-fn has_associated_alpha(file: &[u8]) -> bool {
-    let samples = tiff::decoder::Decoder::new(Cursor::new(file))
-        .and_then(|mut decoder| decoder.find_tag_unsigned_vec::<u16>(Tag::ExtraSamples));
-    samples.is_ok_and(|samples| samples.is_some_and(|it| it.first() == Some(&ASSOCIATED_ALPHA)))
 }
 
 fn divide_by_alpha<T: Copy + Into<u32> + TryFrom<u32>>(channels: &mut [T], white: T) {
@@ -116,6 +94,8 @@ fn divide_by_alpha<T: Copy + Into<u32> + TryFrom<u32>>(channels: &mut [T], white
 #[cfg(test)]
 mod tests {
     use image::{ImageBuffer, Rgb, Rgb32FImage, Rgba, RgbaImage};
+    use tiff::encoder::{TiffEncoder, colortype};
+    use tiff::tags::Tag;
 
     use super::*;
     use crate::image::{Meaning, decode, decode_bytes};
@@ -142,13 +122,59 @@ mod tests {
     fn a_tiffs_fourth_channel_is_its_opacity_however_it_is_declared() {
         for (extra_samples, red) in [(0_u16, 100), (1, 199), (2, 100)] {
             let mut file = Cursor::new(Vec::new());
-            let mut encoder = tiff::encoder::TiffEncoder::new(&mut file).unwrap();
-            let mut image = encoder.new_image::<tiff::encoder::colortype::RGBA8>(1, 1).unwrap();
+            let mut encoder = TiffEncoder::new(&mut file).unwrap();
+            let mut image = encoder.new_image::<colortype::RGBA8>(1, 1).unwrap();
             image.encoder().write_tag(Tag::ExtraSamples, extra_samples).unwrap();
             image.write_data(&[100, 0, 0, 128]).unwrap();
             let png = convert(file.get_ref()).unwrap().unwrap();
             assert_eq!(decode(&png).unwrap().as_bytes(), [red, 0, 0, 128], "{extra_samples}");
         }
+    }
+
+    /// A TIFF of one strip, converted and decoded.
+    fn from_tiff([width, height]: [u16; 2], tags: &[(Tag, &[u16])], strip: &[u8]) -> DynamicImage {
+        let mut file = Cursor::new(Vec::new());
+        let mut encoder = TiffEncoder::new(&mut file).unwrap();
+        let mut directory = encoder.image_directory().unwrap();
+        let start = directory.write_data(strip).unwrap() as u16;
+        let place = [(Tag::StripOffsets, start), (Tag::StripByteCounts, strip.len() as u16)];
+        for (tag, value) in [[(Tag::ImageWidth, width), (Tag::ImageLength, height)], place].concat() {
+            directory.write_tag(tag, value).unwrap();
+        }
+        tags.iter().for_each(|(tag, values)| directory.write_tag(*tag, *values).unwrap());
+        directory.finish().unwrap();
+        decode(&convert(file.get_ref()).unwrap().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_tiffs_palette_gives_its_colours() {
+        for (bits, indices) in [(8_u16, &[1_u8, 0, 2, 2, 2, 1][..]), (4, &[0x10, 0x20, 0x22, 0x10])] {
+            let mut palette = vec![0_u16; 3 << bits];
+            (palette[1], palette[(2 << bits) + 2]) = (0xffff, 0x8080);
+            let tags = [
+                (Tag::ColorMap, &palette[..]),
+                (Tag::PhotometricInterpretation, &[3]),
+                (Tag::BitsPerSample, &[bits]),
+            ];
+            let (red, blue) = ([255, 0, 0], [0, 0, 128]);
+            let expected = [red, [0; 3], blue, blue, blue, red].concat();
+            assert_eq!(from_tiff([3, 2], &tags, indices).as_bytes(), expected, "{bits}");
+        }
+    }
+
+    #[test]
+    fn a_tiff_of_half_floats_or_of_grey_floats_keeps_its_range() {
+        let texel = |colors: u16, channels: u16, bits: u16, strip: &[u8]| {
+            let tags = [
+                (Tag::PhotometricInterpretation, &[colors][..]),
+                (Tag::SamplesPerPixel, &[channels]),
+                (Tag::BitsPerSample, &[bits; 3][..channels.into()]),
+                (Tag::SampleFormat, &[3; 3][..channels.into()]),
+            ];
+            from_tiff([1, 1], &tags, strip).to_rgb32f()[(0, 0)].0
+        };
+        assert_eq!(texel(2, 3, 16, &[0x3800, 0, 0x5400].map(u16::to_ne_bytes).concat()), [0.5, 0.0, 64.0]);
+        assert_eq!(texel(1, 1, 32, &2.5_f32.to_ne_bytes()), [2.5; 3]);
     }
 
     #[test]
