@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use setdress_blob::image::{is_importable, size};
+use setdress_import::search::{NOT_AN_IMAGE, Search, stem};
 use setdress_import::{Loss, Problem, Result, file_name};
 use setdress_model::BlobHash;
 
 use crate::importer::excerpt;
-use crate::search::{NOT_AN_IMAGE, Search, stem};
 
 /// The most that are decoded for one file. That is 128 maps of 4,096².
 const MAX_TEXELS: u64 = 1 << 31;

@@ -1,6 +1,7 @@
 //! The state of one import, and what objects of every kind have.
 
 use foldhash::HashMap;
+use setdress_import::search::Search;
 use setdress_import::{AtPlace, Budget, Draft, Identities, Imported, Result, Warnings, invalid};
 use setdress_model::{BlobHash, Id, Kind, Object, field, order};
 use ufbx::Element;
@@ -10,7 +11,6 @@ use crate::materials::FbxMaterial;
 use crate::meshes::Meshes;
 use crate::nodes::NodePlace;
 use crate::rig::Rig;
-use crate::search::Search;
 
 pub struct Importer<'a> {
     pub scene: &'a ufbx::Scene,

@@ -28,14 +28,13 @@ mod nodes;
 mod packing;
 mod properties;
 mod rig;
-mod search;
 mod textures;
 
 pub use fields::{fbx_can_hold, obj_can_hold};
+use setdress_import::search::Search;
 use setdress_import::{Budget, Imported, Resolver, Result, Warnings};
 
 use crate::importer::Importer;
-use crate::search::Search;
 
 /// Reads binary or ASCII FBX. Its textures are also looked for in a `.fbm` folder that is named as the file is.
 pub fn read_fbx(name: &str, file: &[u8], resolver: Resolver) -> Result<Imported> {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 use memchr::memmem;
 use setdress_blob::missing_content;
+use setdress_import::search::Search;
 use setdress_import::{AtPlace, Budget, Error, Loss, Problem, Result, Warnings, file_name, invalid};
 use setdress_model::BlobHash;
 use ufbx::{
@@ -13,7 +14,6 @@ use ufbx::{
 };
 
 use crate::importer::excerpt;
-use crate::search::Search;
 
 const MAX_DEPTH: u32 = 10_000;
 const MAX_LIBRARIES: usize = 1_000;

@@ -174,7 +174,8 @@ impl<'a> MaterialReader<'a, '_> {
         let value = match own("Ns") {
             // MTL's exponent goes up to 1,000, and FBX's to 100.
             Some(exponent) if own("Pr").is_none() => Some(1.0 - (exponent / 1000.0).clamp(0.0, 1.0).sqrt()),
-            _ => number(&pbr.roughness),
+            // Where the shader states glossiness, `ufbx` does not mark the roughness as having a value.
+            _ => number(&pbr.roughness).or(number(&pbr.glossiness).map(|glossiness| 1.0 - glossiness)),
         };
         let value = value.filter(|_| roughness.is_none()).unwrap_or(1.0);
         self.draft.set(field::ROUGHNESS, value.clamp(0.0, 1.0));

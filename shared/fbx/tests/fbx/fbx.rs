@@ -173,6 +173,87 @@ fn phong_and_lambert_become_non_metals() {
     assert_eq!((file.level.of_kind(Kind::Mesh).len(), file.blobs.len()), (2, 1));
 }
 
+/// A mesh with one material, whose `linked` property has an image. With an `api`, it is one of Maya's, which binds
+/// its shader's names to those of its properties. Otherwise it is a Physical Material of 3ds Max.
+fn pbr_scene(api: Option<&str>, list: &[(&str, &str)], linked: &str) -> Imported {
+    let prefix = if api.is_some() { "Maya|" } else { "3dsMax|Parameters|" };
+    let names: Vec<_> = list.iter().map(|(name, _)| format!("{prefix}{name}")).collect();
+    let mut values: Vec<_> =
+        names.iter().zip(list).map(|(name, (_, value))| (name.as_str(), *value)).collect();
+    let mut objects = vec![node(2, "Lamp", &[]), object("Texture", 4, "", "", "FileName: \"a.png\"")];
+    let link = format!("4,3,\"{prefix}{linked}\"");
+    let mut links = vec!["1,2", "2,0", "3,2", link.as_str()];
+    if let Some(api) = api {
+        let entry = |name: &str| {
+            format!("Entry: \"Maya|{name}\", \"FbxPropertyEntry\", \"{name}\", \"FbxSemanticEntry\"\n")
+        };
+        let entries: String = list.iter().map(|(name, _)| *name).chain([linked]).map(entry).collect();
+        let api = format!("Properties70: {{\nP: \"RenderAPI\", \"KString\", \"\", \"\", \"{api}\"\n}}");
+        objects
+            .extend([object("Implementation", 5, "", "", &api), object("BindingTable", 6, "", "", &entries)]);
+        links.extend(["3,5", "6,5"]);
+    } else {
+        values.extend([("3dsMax|ClassIDa", "1030429932"), ("3dsMax|ClassIDb", "-559038463")]);
+    }
+    objects.push(object(
+        "Material",
+        3,
+        "Brass",
+        "",
+        &format!("ShadingModel: \"unknown\"\n{}", properties(&values)),
+    ));
+    with_files("a.fbx", &text(&[], &objects, &links), &[("a.png", &png(&[[255; 4]]))])
+}
+
+#[test]
+fn the_pbr_materials_of_maya_and_3ds_max_keep_their_values_and_the_maps_that_are_switched_on() {
+    let stingray = |uses_map| {
+        let glow = [("emissive", "0,0.5,0"), ("emissive_intensity", "1"), ("use_color_map", uses_map)];
+        let list =
+            [[("base_color", "0.5,0.25,0"), ("roughness", "0.25"), ("metallic", "0.75")], glow].concat();
+        pbr_scene(Some("SFX_PBS_SHADER"), &list, "TEX_color_map")
+    };
+    let arnold = |linked| {
+        let base =
+            [("base", "0.5"), ("baseColor", "1,0.5,0"), ("specularRoughness", "0.25"), ("metalness", "0.75")];
+        let rest = [("emission", "0.5"), ("emissionColor", "0,1,0"), ("opacity", "1,1,1"), ("coat", "0")];
+        pbr_scene(Some("ARNOLD_SHADER_ID"), &[base, rest].concat(), linked)
+    };
+    let physical = |uses_map| {
+        let base = [
+            ("base_weight", "0.5"),
+            ("base_color", "1,0.5,0"),
+            ("roughness", "0.75"),
+            ("roughness_inv", "1"),
+        ];
+        let rest = [
+            ("metalness", "0.75"),
+            ("emission", "0.5"),
+            ("emit_color", "0,1,0"),
+            ("base_color_map_on", uses_map),
+        ];
+        pbr_scene(None, &[base, rest].concat(), "base_color_map")
+    };
+    let files = [
+        [stingray("0"), stingray("1")],
+        [arnold("sheen"), arnold("baseColor")],
+        [physical("0"), physical("1")],
+    ];
+    for (number, pair) in files.iter().enumerate() {
+        for (file, color) in pair.iter().zip([[0.5, 0.25, 0.0, 1.0], [1.0; 4]]) {
+            let material = find(file, Kind::Material, "Brass").1;
+            assert_eq!(material.vector(&field::BASE_COLOR), color, "{number}");
+            assert_eq!(material.has(&field::BASE_COLOR_TEXTURE), color == [1.0; 4], "{number}");
+            assert_eq!(
+                [field::ROUGHNESS, field::METALLIC].map(|it| material.float(&it)),
+                [0.25, 0.75],
+                "{number}"
+            );
+            assert_eq!(material.vector(&field::EMISSIVE), [0.0, 0.5, 0.0], "{number}");
+        }
+    }
+}
+
 #[test]
 fn a_texture_follows_its_uv_sets_name_on_each_mesh() {
     let mesh = |id, names: [&str; 2]| {

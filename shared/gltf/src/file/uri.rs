@@ -1,9 +1,12 @@
 //! Which URIs are followed. None reaches the network or an absolute path.
 
+use std::io::ErrorKind;
+
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use setdress_blob::{LFS_POINTER, is_lfs_pointer};
+use setdress_import::search::Search;
 use setdress_import::{Problem, Resolver, Result, invalid, path_segments};
 
 /// Which folders a URI may lead to.
@@ -24,8 +27,18 @@ pub fn load(uri: &str, scope: UriScope, resolver: Resolver) -> Result<Vec<u8>> {
     match resolver(&path) {
         Ok(bytes) if is_lfs_pointer(&bytes) => Err(invalid!("{path:?}: {LFS_POINTER}")),
         Ok(bytes) => Ok(bytes),
-        Err(cause) => Err(Problem::Unreadable { path, cause }.into()),
+        Err(cause) => {
+            let may_have_moved = scope == UriScope::ParentFolders && cause.kind() == ErrorKind::NotFound;
+            let moved = if may_have_moved { moved_image(&path, resolver) } else { None };
+            moved.ok_or_else(|| Problem::Unreadable { path, cause }.into())
+        }
     }
+}
+
+/// The image of a model that was moved away from it, unless that may well be another model's.
+fn moved_image(path: &str, resolver: Resolver) -> Option<Vec<u8>> {
+    let (image, doubt) = Search::new("", resolver).image(&[path]).ok()?;
+    doubt.is_none().then_some(image)
 }
 
 fn decode_data(uri: &str) -> Result<Vec<u8>> {

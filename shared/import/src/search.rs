@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 
 use setdress_blob::image::is_importable;
 use setdress_blob::{LFS_POINTER, is_lfs_pointer};
-use setdress_import::{Resolver, path_segments};
+
+use crate::{Resolver, file_name, path_segments};
 
 /// Where kits keep their images. The resolver takes any case.
 const IMAGE_FOLDERS: [&str; 2] = ["textures", "texture"];
@@ -38,7 +39,7 @@ impl<'a> Search<'a> {
         let segments = path_segments(path);
         let whole = relative(path, &segments).filter(|_| segments.first() != Some(&".."));
         let (found, bytes) = self.first(whole.into_iter().chain(tails(&segments)), |_| true)?;
-        let folder = found.strip_suffix(setdress_import::file_name(&found)).unwrap_or_default().to_owned();
+        let folder = found.strip_suffix(file_name(&found)).unwrap_or_default().to_owned();
         if !folder.is_empty() && !self.library_folders.contains(&folder) {
             self.library_folders.push(folder);
         }
