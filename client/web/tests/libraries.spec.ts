@@ -11,6 +11,7 @@ test('a dragged asset is linked, and its update waits, shows, lands and is undon
   await ada.field('Level to browse').selectOption('kit')
   await ada.button('Pole').dblclick()
   await expect(ada.button('Libraries')).toBeVisible()
+  await expect(ada.button('Pole').getByTitle('Linked from kit')).toBeVisible()
   await ada.field('Level to browse').selectOption('yard')
   await ada.button('Materials').click()
   await ada.button('Moss').click()
@@ -70,4 +71,26 @@ test("a library's folders show, and deleting a piece in use warns there and is a
   await ada.tab('Conflicts')
   await ada.button('Delete it here too').click()
   await expect.poll(() => server.all('yard', 'prefab')).toEqual([])
+})
+
+test("a piece's mesh is listed only when it is searched for, here and in a library", async ({
+  server,
+  join,
+}) => {
+  await server.import('kit', prop())
+  const [mesh, prefab] = [crypto.randomUUID(), crypto.randomUUID()]
+  await server.edit('kit', [
+    { op: 'add', kind: 'mesh', id: mesh, set: { name: 'Cube.042' } },
+    { op: 'add', kind: 'prefab', id: prefab, set: { name: 'Bench' } },
+    { op: 'add', kind: 'node', set: { parent: prefab, mesh } },
+  ])
+  for (const level of ['kit', 'yard']) {
+    const ada = await join(`Ada in ${level}`, 'editor', level)
+    await ada.field('Level to browse').selectOption('kit')
+    await expect(ada.button('Bench')).toBeVisible()
+    await expect(ada.button('Pole')).toBeVisible()
+    await expect(ada.button('Cube.042')).toBeHidden()
+    await ada.field('Search assets').fill('042')
+    await expect(ada.button('Cube.042')).toBeVisible()
+  }
 })

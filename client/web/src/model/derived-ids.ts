@@ -26,6 +26,11 @@ export function partId(instance: Id, [inner, ...rest]: Id[]): Id {
   return inner ? derive(instance, bytesOf(partId(inner, rest))) : instance
 }
 
+/** The id that a library's own asset has in the levels that link it. It keeps the first six bytes. */
+export function linkedId(library: Id, asset: Id): Id {
+  return asset.slice(0, 13) + derive(library, bytesOf(asset)).slice(13)
+}
+
 /** The id of a copy of each. Siblings with one `order` are in order of id, and so must their copies be. */
 export function copyIds(seed: Id, originals: [Id, Fields][]): Map<Id, Id> {
   const copies = new Map<Id, Id>()

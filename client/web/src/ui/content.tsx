@@ -1,9 +1,11 @@
 import { useComputed } from '@preact/signals'
 import { FolderUp, Pencil, Replace, Upload } from 'lucide-preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
-import type { Asset, Kind, LevelInfo } from '../api/types'
+import type { Asset, Id, Kind, LevelInfo } from '../api/types'
+import { linkedId } from '../model/derived-ids'
 import type { Editor } from '../model/editor'
 import { compare, folderOf, isWithin } from '../model/folders'
+import type { Level } from '../model/level'
 import { Thumbnails } from '../model/thumbnails'
 import { importFiles } from '../model/transfer'
 import { activeViewport } from './active-viewport'
@@ -28,6 +30,19 @@ const CATEGORIES: Record<Category, Kind[]> = {
 const SHELVES = Object.keys(CATEGORIES) as Category[]
 const PAGE = 120
 
+type Listed = Pick<Asset, 'id' | 'kind' | 'name' | 'prefab' | 'library'>
+
+/** The prefab of each mesh that only the nodes of one prefab show. */
+function prefabsOfMeshes(level: Level): Map<Id, Id | undefined> {
+  const prefabs = new Map<Id, Id | undefined>()
+  for (const [id, { mesh, instance }] of level.objects) {
+    if (!mesh || instance) continue
+    const home = level.home(id)
+    prefabs.set(mesh, !prefabs.has(mesh) || prefabs.get(mesh) === home ? home : undefined)
+  }
+  return prefabs
+}
+
 /** The assets of this level or of another. */
 export function Content({ editor }: { editor: Editor }) {
   const { session, level } = editor
@@ -49,13 +64,14 @@ export function Content({ editor }: { editor: Editor }) {
   // Thumbnails wait until the viewport has had its turn.
   const isDrawn = useComputed(() => Boolean(activeViewport.value?.frames.value)).value
   const hasTurn = !useLoaded(() => Promise.resolve(), [], 3000).isLoading || isDrawn
-  const assets = useMemo(() => {
+  const found = useMemo(() => {
     if (!hasTurn) return []
-    const own = (kind: Kind) =>
+    const prefabs = isOwn && category === 'Models' ? prefabsOfMeshes(level) : undefined
+    const own = (kind: Kind): Listed[] =>
       [...level.assets(kind)]
         .filter((id) => isWithin(folderOf(level, id), folders.open))
-        .map((id) => ({ id, kind, name: level.title(id) }))
-    const other = (kind: Kind) =>
+        .map((id) => ({ id, kind, name: level.title(id), prefab: prefabs?.get(id) }))
+    const other = (kind: Kind): Listed[] =>
       theirs.isLoading
         ? []
         : (theirs.value ?? []).filter((it) => it.kind === kind && isWithin(it.folder, folders.open))
@@ -87,6 +103,13 @@ export function Content({ editor }: { editor: Editor }) {
     setCategory(shelf)
     if (!isWithin(folderOf(level, activeAsset!), folders.open)) folders.setOpen('')
   }, [activeAsset, renaming === activeAsset])
+  // A piece's mesh is left out beside its prefab, unless it is searched for.
+  const assets = useMemo(() => {
+    const listed = new Set(found.map(({ id }) => id))
+    return found.filter(({ id, prefab }) => !prefab || !listed.has(prefab) || search || id === activeAsset)
+  }, [found, activeAsset])
+  const sourceId = levels?.find(({ name }) => name === source)?.id
+  const idHere = ({ id, library }: Listed) => (isOwn || library || !sourceId ? id : linkedId(sourceId, id))
   const shown = assets.filter(({ id }, index) => index < limit || id === activeAsset)
   const take = (files: File[]) => importFiles(editor, files)
   const drop = (event: DragEvent) => {
@@ -130,6 +153,7 @@ export function Content({ editor }: { editor: Editor }) {
             <Tile
               key={source + asset.id}
               {...{ editor, asset, source, pictures }}
+              idHere={idHere(asset)}
               isActive={isOwn && asset.id === activeAsset}
             />
           ))}
@@ -152,13 +176,15 @@ export function Content({ editor }: { editor: Editor }) {
 
 interface TileProps {
   editor: Editor
-  asset: Pick<Asset, 'id' | 'kind' | 'name'>
+  asset: Listed
+  /** The id that it has in this level, or would have if it were linked. */
+  idHere: Id
   source: string
   pictures: Thumbnails
   isActive: boolean
 }
 
-function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }: TileProps) {
+function Tile({ editor, asset: { id, kind, name }, idHere, source, pictures, isActive }: TileProps) {
   const [element, isSeen] = useSeen<HTMLButtonElement>()
   const isOwn = source === editor.session.name
   const isWanted =
@@ -207,7 +233,7 @@ function Tile({ editor, asset: { id, kind, name }, source, pictures, isActive }:
         <span class="picture" title={picture.error}>
           {address ? <img src={address} alt="" draggable={false} /> : <Icon />}
         </span>
-        {isOwn && <LinkBadge editor={editor} id={id} />}
+        <LinkBadge editor={editor} id={idHere} />
         <span class="name">{name}</span>
       </button>
       {isRenamed && <NewName editor={editor} id={id} />}

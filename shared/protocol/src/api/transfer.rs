@@ -204,6 +204,14 @@ pub struct Asset {
     /// The library that it is linked from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
+    /// For a mesh: the one prefab whose nodes are all that use it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefab: Option<Id>,
+}
+
+fn only_prefab_using(level: &Level, mesh: Id) -> Option<Id> {
+    let mut prefabs = level.users(mesh).map(|user| level.prefab_around(Some(user)));
+    prefabs.next()?.filter(|first| prefabs.all(|other| other == Some(*first)))
 }
 
 /// Nothing has to name an animation: what it drives uses it.
@@ -232,6 +240,7 @@ impl AssetQuery {
                 folder: level.folder(id).to_owned(),
                 users: users(id, kind),
                 library: level.library_name(id),
+                prefab: if kind == Kind::Mesh { only_prefab_using(level, id) } else { None },
             };
             (asset.name.to_lowercase().contains(&search) && !(self.unused && asset.users > 0))
                 .then_some(asset)
