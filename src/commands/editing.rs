@@ -1,18 +1,18 @@
 //! Making edits, and taking them back.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::{Deserialize, de::IntoDeserializer};
 use setdress_model::{
     Address, Command, Field, Held, Id, Kind, Level, Object, Op, Value, field, schema::Type,
 };
-use setdress_sdk::api::Answer;
+use setdress_sdk::{Remote, api::Answer};
 
 use super::Context;
 use crate::{
     files,
-    output::{counted, shown},
+    output::{counted, message, shown},
     source::{find_each, find_object, find_of_kinds, has_path},
 };
 
@@ -248,6 +248,9 @@ impl Edit {
             let nodes = nodes.into_iter().filter_map(|id| Some((id, level.object(id)?.clone())));
             part.push(find_object(&nodes.collect(), text)?);
         }
+        let is_asset = |id: &Id| level.kind(*id).is_some_and(Kind::is_asset);
+        let has_assets = self.op == Op::Delete && ids.iter().any(is_asset);
+        let warnings = if has_assets { uses_elsewhere(&remote, &ids).await } else { Vec::new() };
         let command = Command {
             part,
             kind: self.kind.or((self.op == Op::Add).then_some(Kind::Node)),
@@ -261,8 +264,26 @@ impl Edit {
         check_effect(&level, &command)?;
         let edit =
             setdress_model::Edit { base: Some(revision), ..setdress_model::Edit::new(self.label, [command]) };
-        print_answer(context, &remote.edit(&edit).await?)
+        print_answer(context, &remote.edit(&edit).await?)?;
+        warnings.iter().for_each(message);
+        Ok(())
     }
+}
+
+/// A line for each of these assets that other levels link and use.
+async fn uses_elsewhere(remote: &Remote, assets: &[Id]) -> Vec<String> {
+    let mut links = match remote.linked_by().await {
+        Ok(links) => links,
+        Err(error) => return vec![format!("warning: the levels that link it are not known: {error}")],
+    };
+    let assets = BTreeSet::from_iter(assets);
+    links.retain(|link| link.users > 0 && assets.contains(&link.asset));
+    let lines = links.chunk_by(|a, b| a.asset == b.asset).map(|links| {
+        let levels: Vec<_> = links.iter().map(|it| format!("{} ({})", it.level, it.users)).collect();
+        let (name, levels) = (&links[0].name, levels.join(", "));
+        format!("warning: {name} is in use in {levels}, where the next update will be a conflict; `setdress undo` brings it back")
+    });
+    lines.collect()
 }
 
 /// Undo your own last step, as a new revision

@@ -98,7 +98,7 @@ impl Import {
         if self.watch {
             return self.watch_files(context, &remote).await;
         }
-        self.import(context, &remote, &entries, &|_| ()).await
+        self.import(context, &remote, &entries, &|_| (), &Mutex::default()).await
     }
 
     async fn watch_files(&self, context: &Context, remote: &Remote) -> Result<()> {
@@ -115,17 +115,22 @@ impl Import {
             stamps.extend(changed.map(|(path, _)| (path.clone(), stamp(&path))));
             Ok(stamps)
         };
-        let import = async |_| self.import(context, remote, &self.entries(level_file::warn)?, &on_read).await;
+        let missing = Mutex::default();
+        let import = async |_| {
+            self.import(context, remote, &self.entries(level_file::warn)?, &on_read, &missing).await
+        };
         let names: Vec<_> = self.paths.iter().map(shown_path).collect();
         watch(&names.join(", "), look, import).await
     }
 
+    /// `last_missing` has the files that the import before it found to be gone, which are not named once more.
     async fn import(
         &self,
         context: &Context,
         remote: &Remote,
         entries: &[ImportPath],
         on_read: &(dyn Fn(&Path) + Sync),
+        last_missing: &Mutex<Vec<String>>,
     ) -> Result<()> {
         let (mut upload, blobs) = self.read(entries, on_read)?;
         let query = ImportQuery {
@@ -143,7 +148,8 @@ impl Import {
         let doing = format!("Importing {}", counted(upload.files.len(), "file"));
         let report = Progress::during(&doing, remote.import(&query, &upload)).await?;
         level_file::warn(&report.warnings);
-        context.output.print(&report, |report| self.lines(report))?;
+        let known = std::mem::replace(&mut *last_missing.lock(), report.missing.clone());
+        context.output.print(&report, |report| self.lines(report, &known))?;
         let errors: Vec<_> = report.files.iter().filter_map(|file| file.error.as_ref()).collect();
         errors.iter().for_each(|error| message(format_args!("error: {error}")));
         ensure!(
@@ -200,7 +206,7 @@ impl Import {
         Ok(Blobs::new())
     }
 
-    fn lines(&self, report: &ImportReport) -> Vec<String> {
+    fn lines(&self, report: &ImportReport, known_missing: &[String]) -> Vec<String> {
         let (level, ImportReport { revision, updated, deleted, .. }) = (&self.level, report);
         let kinds: Vec<_> = report.added.iter().map(|(kind, count)| counted(*count, kind)).collect();
         let kinds = if kinds.is_empty() { "nothing".to_owned() } else { kinds.join(", ") };
@@ -242,7 +248,7 @@ impl Import {
             let count = counted(report.skipped.len(), "file");
             lines.push(format!("Skipped {count} of a kind that cannot be imported, such as {first}."));
         }
-        if let Some(first) = report.missing.first() {
+        if let Some(first) = report.missing.iter().find(|path| !known_missing.contains(path)) {
             let count = counted(report.missing.len(), "file");
             let advice = if self.prune {
                 "they are in use, in the scene, or were added by a colleague"

@@ -3,6 +3,7 @@
 mod copies;
 mod following;
 mod nesting;
+mod together;
 
 use setdress_model::{Command, Edit, Id, Kind, Level, Reason, Value, field};
 use setdress_sdk::{Remote, api::Selection};

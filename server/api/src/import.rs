@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use setdress_model::Locks;
+use setdress_model::{Id, Locks};
 use setdress_protocol::api::{Grant, ImportQuery, Problem};
-use setdress_room::{Import, Upload};
+use setdress_room::{Import, Upload, View};
+use setdress_store::blocking;
 
-use crate::{App, rooms::Handle};
+use crate::{App, libraries::linking_levels, rooms::Handle};
 
 impl App {
     /// An import into the level `name`, which reads only what `grant` covers. `room` is awaited if the level exists.
@@ -28,6 +29,10 @@ impl App {
                 stamped.insert(level.id, self.rooms.view(&level.name).await?);
             }
         }
+        let used_elsewhere = match &view {
+            Some(library) if query.prune => self.assets_used_elsewhere(library).await?,
+            _ => BTreeMap::new(),
+        };
         levels.retain(|level| grant.covers(&level.name));
         let (store, label) = (self.store.clone(), query.label.clone().unwrap_or_else(|| upload.label()));
         Ok(Import {
@@ -40,6 +45,19 @@ impl App {
             locks,
             stamped,
             levels,
+            used_elsewhere,
         })
+    }
+
+    /// The levels that link and use each of a library's assets, whoever may open them.
+    async fn assets_used_elsewhere(&self, library: &View) -> Result<BTreeMap<Id, Vec<Id>>, Problem> {
+        let (store, id, mut users) = (self.store.clone(), library.record().id, BTreeMap::<_, Vec<_>>::new());
+        for level in blocking(move || linking_levels(&store, id)).await? {
+            let (library, other) = (library.clone(), self.rooms.view(&level.name).await?);
+            for asset in blocking(move || library.assets_used_by(&other)).await? {
+                users.entry(asset).or_default().push(level.id);
+            }
+        }
+        Ok(users)
     }
 }

@@ -1,6 +1,6 @@
 //! Opening the libraries that a level links, as far as a token may, and what they have for it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use setdress_model::{Context, Id, Library};
@@ -95,6 +95,19 @@ pub(crate) fn library_statuses(
     }
     statuses.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(statuses)
+}
+
+/// The levels that may link a library, directly or through others, but for the archived ones.
+pub(crate) fn linking_levels(store: &Store, library: Id) -> Result<Vec<LevelRecord>, Problem> {
+    let links = store.library_links()?;
+    let (mut pending, mut seen, mut found) = (vec![library], BTreeSet::from([library]), Vec::new());
+    while let Some(next) = pending.pop() {
+        for link in links.iter().filter(|link| link.library == next && seen.insert(link.level.id)) {
+            pending.push(link.level.id);
+            found.extend((!link.level.archived).then(|| link.level.clone()));
+        }
+    }
+    Ok(found)
 }
 
 /// The library of this name or id. A name that a deleted one had means the one that has it now.

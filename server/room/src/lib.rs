@@ -14,6 +14,7 @@ mod memory;
 mod purge;
 mod room;
 mod transfer;
+mod unused;
 
 pub use history::{
     Change, LibraryChange, LinkedLibrary, MAX_OBJECTS, NewRevision, OpenLevel, PictureSubject, PreparedMerge,

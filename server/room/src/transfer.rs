@@ -9,6 +9,7 @@ mod folders;
 mod heightmap;
 mod import;
 mod lost;
+mod records;
 mod report;
 mod upload;
 

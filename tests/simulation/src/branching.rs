@@ -148,6 +148,7 @@ impl JudgedRoom {
             locks: Locks::default(),
             stamped: [(self.record.id, view)].into(),
             levels: vec![self.record.clone()],
+            used_elsewhere: Default::default(),
         };
         let mut model = setdress_gltf::import(&serde_json::to_vec(&file.json)?, &|_| Ok(Vec::new()))?;
         let (path, blobs) = (format!("{unique}.gltf"), std::mem::take(&mut model.blobs));

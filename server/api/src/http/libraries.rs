@@ -1,7 +1,5 @@
 //! Linking another level's assets, updating, following and unlinking them.
 
-use std::collections::BTreeSet;
-
 use axum::{Json, extract::Request};
 use setdress_protocol::api::{
     Answer, AssetLink, AtQuery, Code, Edge, FollowRequest, LibraryStatus, LinkRequest, Linked, Problem,
@@ -14,7 +12,7 @@ use super::{
     JsonResult,
     extract::{LevelContext, Query},
 };
-use crate::libraries::{find_library, library_statuses, linking_cost};
+use crate::libraries::{find_library, library_statuses, linking_cost, linking_levels};
 
 endpoints!(libraries, link, update, follow, unlink, linked_by);
 
@@ -132,23 +130,15 @@ async fn unlink(context: LevelContext, request: Request) -> JsonResult<Answer> {
 #[utoipa::path(get, path = "/api/levels/{level}/assets/links", params(("level" = String, Path), AtQuery), responses((status = 200, body = Vec<AssetLink>)))]
 async fn linked_by(context: LevelContext, Query(query): Query<AtQuery>) -> JsonResult<Vec<AssetLink>> {
     let (store, library) = (context.app.store.clone(), context.room().await?.view().await?);
-    let look_up =
-        move || Ok((library.as_of(library.find(query.at.as_deref(), Edge::End)?)?, store.library_links()?));
-    let (library, links) = context.blocking(look_up).await?;
-    let (mut pending, mut seen, mut found) =
-        (vec![library.record().id], BTreeSet::from([library.record().id]), Vec::new());
-    while let Some(next) = pending.pop() {
-        for level in links.iter().filter(|link| link.library == next).map(|link| &link.level) {
-            if !seen.insert(level.id) {
-                continue;
-            }
-            pending.push(level.id);
-            if context.access.grant.covers(&level.name) && !level.archived {
-                let (library, other) = (library.clone(), context.app.rooms.view(&level.name).await?);
-                context.wait_for_memory(linking_cost(&library)).await;
-                found.extend(context.blocking(move || library.assets_linked_by(&other)).await?);
-            }
-        }
+    let look_up = move || {
+        let levels = linking_levels(&store, library.record().id)?;
+        Ok((library.as_of(library.find(query.at.as_deref(), Edge::End)?)?, levels))
+    };
+    let ((library, levels), mut found) = (context.blocking(look_up).await?, Vec::new());
+    for level in levels.iter().filter(|level| context.access.grant.covers(&level.name)) {
+        let (library, other) = (library.clone(), context.app.rooms.view(&level.name).await?);
+        context.wait_for_memory(linking_cost(&library)).await;
+        found.extend(context.blocking(move || library.assets_linked_by(&other)).await?);
     }
     found.sort_by(|a, b| (a.kind, &a.name, a.asset, &a.level).cmp(&(b.kind, &b.name, b.asset, &b.level)));
     Ok(Json(found))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use setdress_import::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
-use setdress_model::{Context, Delta, Id, Kind, Level, Object, PROVENANCE, field};
+use setdress_model::{Context, Delta, Id, Kind, Level, Object, PROVENANCE, Write, field};
 use setdress_protocol::api::{
     Answer, AssetLink, ChangeCounts, ChangeKind, LinkRequest, Linked, Problem, WaitingUpdate, problem,
 };
@@ -112,10 +112,12 @@ impl View {
         let chosen: Vec<Id> =
             libraries.iter().filter(|it| it.is_chosen).map(|it| it.view.record().id).collect();
         let (planned, changed) = updates.plan(&chosen);
-        let change = Change::from(planned);
+        let prepared = |planned| with_one_conflict_a_piece(&self.level, Change::from(planned), context);
+        let change = prepared(planned);
         let (mut waiting, mut sources) = (BTreeMap::new(), Vec::new());
         for library in states.iter().filter(|it| changed.contains(&it.id)) {
-            let own = if changed.len() == 1 { change.clone() } else { updates.plan(&[library.id]).0.into() };
+            let own =
+                if changed.len() == 1 { change.clone() } else { prepared(updates.plan(&[library.id]).0) };
             waiting.insert(library.id, try_update(&self.level, own, library.revision, context));
             sources.push(format!("{} at {}", library.name, library.revision));
         }
@@ -157,6 +159,40 @@ impl View {
         };
         Ok(library.assets().filter_map(link).collect())
     }
+
+    /// The assets of this library that another level's own objects use.
+    pub fn assets_used_by(&self, other: &View) -> Result<Vec<Id>, Problem> {
+        let (library, level) = (self.as_library(None)?, &other.level);
+        let is_used = |asset: &Id| {
+            let own = library.id_in(level, *asset);
+            level.link(own).is_some() && level.referrers(own).any(|user| level.linked_asset(user).is_none())
+        };
+        Ok(library.assets().filter(is_used).collect())
+    }
+}
+
+/// Leaves out the deletions that would be held only because another is or was, such as that of a placed piece's mesh. Those
+/// assets are still marked as orphaned, and so go with the piece if its conflict is applied.
+fn with_one_conflict_a_piece(level: &Level, mut change: Change, context: &Context) -> Change {
+    if !change.writes.iter().any(Write::deletes) {
+        return change;
+    }
+    let mut merged = level.clone();
+    let held = change.clone().merge_into(&mut merged, context).ruling.held;
+    let kept: BTreeSet<Id> =
+        held.iter().filter(|it| it.field == field::DELETED).map(|it| it.object).collect();
+    let is_in_kept = |user: Id| {
+        let node = merged.address_of(user).map_or(user, |address| address.object);
+        [node].into_iter().chain(merged.ancestors(node)).any(|id| merged.own(id, &field::ORPHANED).is_some())
+    };
+    let follows_another = |Write { object, .. }: &Write| {
+        kept.contains(object)
+            && merged.kind(*object).is_some_and(Kind::is_asset)
+            && merged.dependants(*object).next().is_some()
+            && merged.dependants(*object).all(is_in_kept)
+    };
+    change.writes.retain(|write| !(write.deletes() && follows_another(write)));
+    change
 }
 
 fn try_update(level: &Level, change: Change, revision: u64, context: &Context) -> WaitingUpdate {

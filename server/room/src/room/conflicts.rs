@@ -66,6 +66,7 @@ impl Room {
         let held: Vec<Held> = applied.iter().map(|(.., held)| held.clone()).collect();
         let staying = self.staying_in_place(caller, &held, &applied);
         let mut writes = self.next_links(&chosen);
+        writes.extend(self.unused_orphans(&chosen));
         writes.extend(merge::apply_held(&mut self.level, &held, &staying));
         let mut merged = self.merge(caller, writes.into())?;
         merge::keep_spaces(&held, &mut merged.ruling.held);

@@ -3,11 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use setdress_model::{Delta, Id, Seen, Write, field};
+use setdress_model::{Delta, Id, Level, Seen, Write, field};
 use setdress_protocol::api::Conflict;
 use setdress_store::Action;
 
 use super::{Caller, RevisionInfo, Room};
+use crate::unused::delete_with_unused;
 
 impl Room {
     /// Holds a replica's writes to links, but for those that take back its author's last step.
@@ -27,6 +28,19 @@ impl Room {
                 write.hold_as_link();
             }
         }
+    }
+
+    /// The writes that delete what a library has deleted, and what has stayed only for these conflicts' pieces.
+    pub(super) fn unused_orphans(&self, conflicts: &[Conflict]) -> Vec<Write> {
+        let is_orphan = |level: &Level, id: Id| level.own(id, &field::ORPHANED).is_some();
+        let (mut level, mut writes) = (None, Vec::new());
+        for Conflict { object, field, value, .. } in conflicts {
+            if *field == field::DELETED && value.is_some() && is_orphan(&self.level, *object) {
+                let level = level.get_or_insert_with(|| self.level.clone());
+                writes.extend(delete_with_unused(level, *object, is_orphan));
+            }
+        }
+        writes
     }
 
     /// The writes that let these conflicts land in linked assets, if the last update of each has left them.

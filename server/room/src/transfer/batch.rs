@@ -37,7 +37,7 @@ impl ImportBatch {
         }
         let mut base = HashMap::default();
         while let Some(id) = pending.pop() {
-            if let Some(object) = self.level.get(id)
+            if let Some(object) = self.level.object(id)
                 && base.insert(id, object.clone()).is_none()
             {
                 let above = object.only(&[field::PARENT, field::PREFAB, field::INSTANCE, field::PART]);

@@ -117,7 +117,7 @@ impl RunningImport<'_> {
             .map_or(plan.origin == ChosenBase::Unrelated, |prefab| !self.batch.level.is_live(prefab));
         let outcome = outcome(is_new, &plan.writes);
         let spared: Vec<_> = plan.spared.iter().map(|id| self.batch.level.title(*id)).collect();
-        let doubled = self.doubled_name(&plan).filter(|_| is_new);
+        let doubled = if is_new { self.doubled_name(&plan) } else { None };
         self.blobs.extend(plan.blobs);
         self.accept(
             ImportOutcome::Change(Change { base: Some(plan.base), ..plan.writes.into() }),
@@ -149,15 +149,13 @@ impl RunningImport<'_> {
     }
 
     /// The name that a plan gives its prefab, if the level has a prefab of that name already.
-    fn doubled_name(&self, plan: &Plan) -> Option<String> {
+    fn doubled_name(&mut self, plan: &Plan) -> Option<String> {
         let level = &self.batch.level;
         let naming =
             plan.writes.iter().find(|it| Some(it.object) == plan.prefab && it.field == field::NAME)?;
         let name = naming.value.as_ref()?.as_str()?;
-        level
-            .ids_of_kind(Kind::Prefab)
-            .any(|it| level.name(it) == name && level.is_live(it))
-            .then(|| name.to_owned())
+        let all = || level.of_kind(Kind::Prefab).iter().map(|(_, it)| it.name().to_owned()).collect();
+        self.prefab_names.get_or_insert_with(all).replace(name.to_owned())
     }
 
     fn placement(&self, source: &str, file: &Imported) -> Placement {

@@ -3,6 +3,7 @@
 
 mod gone;
 mod manifest;
+mod merging;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,6 +15,7 @@ use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Seen, Value, Write
 use setdress_protocol::api::{Problem, problem};
 
 use self::manifest::{FolderManifest, KnownFile, Listing, Version};
+pub(super) use self::merging::merge_manifests;
 use super::{Content, Import, Upload, UploadedFile};
 
 /// The folders of one import.
@@ -44,6 +46,8 @@ pub(super) struct FolderFile {
     earlier: Option<(String, KnownFile)>,
     /// Whether it comes to a folder that the level had already.
     is_later: bool,
+    /// Whether it was gone, and its asset too.
+    is_back: bool,
     /// Whether it is surely the file that was imported under its source before, whatever it holds now.
     pub is_same_file: bool,
     /// Why it is not imported although it differs from the level.
@@ -51,6 +55,11 @@ pub(super) struct FolderFile {
 }
 
 impl FolderFile {
+    /// The prefab or texture that it surely became before.
+    pub fn asset(&self) -> Option<Id> {
+        self.earlier.as_ref().filter(|_| self.is_same_file)?.1.asset
+    }
+
     /// Notes a model's images. Where a colleague has replaced one, the model gets theirs, so that its other changes can
     /// come in without taking that back.
     fn take_images(&mut self, file: &mut UploadedFile, import: &Import) -> Result<(), Problem> {
@@ -84,7 +93,7 @@ impl FolderFile {
             && known.asset.is_some_and(|it| !level.is_live(it))
         {
             Some("it was deleted in the level and has not changed since; --same-file brings it back")
-        } else if known.is_outdated(version) && !own_imports.contains(&known.source) {
+        } else if known.is_outdated(version) && (known.is_merged || !own_imports.contains(&known.source)) {
             Some("a colleague has imported a newer version, which stays; --same-file goes back to this one")
         } else {
             None
@@ -177,7 +186,7 @@ impl Folders {
                 continue;
             };
             found.take_images(file, import)?;
-            if !import.query.same_file {
+            if !import.query.same_file && !found.is_back {
                 found.check_age(level, &import.author, own_imports);
             }
         }
@@ -206,8 +215,10 @@ impl Folders {
 
     /// The path of the file that has each source.
     fn claims(&self) -> BTreeMap<&str, String> {
-        let files =
-            self.manifests.iter().flat_map(|(folder, it)| it.files.iter().map(move |file| (folder, file)));
+        let files = self
+            .manifests
+            .iter()
+            .flat_map(|(folder, it)| it.pruned.iter().chain(&it.files).map(move |file| (folder, file)));
         files.map(|(folder, (path, file))| (file.source.as_str(), format!("{folder}/{path}"))).collect()
     }
 
@@ -227,7 +238,10 @@ impl Folders {
             |source: &str| level.own(Id::LEVEL, &field::IMPORTS.entry(format!("{source} #2"))).is_some();
         for (path, version) in listing {
             let earlier = earlier_paths.get(path).map(|it| ((*it).to_owned(), manifest.files[*it].clone()));
+            let pruned = manifest.pruned.get(*path).filter(|_| earlier.is_none());
+            let earlier = earlier.or_else(|| Some(((*path).to_owned(), pruned?.clone())));
             let file = FolderFile {
+                is_back: pruned.is_some(),
                 folder: folder.clone(),
                 top: top.clone(),
                 path: (*path).to_owned(),
@@ -323,7 +337,9 @@ impl Folders {
         known.set_images(file.images, &self.author);
         (known.source, known.asset) = (source.to_owned(), asset);
         file.version.into_iter().for_each(|version| known.add_version(version));
-        self.manifests.entry(file.folder).or_default().files.insert(file.path, known);
+        let manifest = self.manifests.entry(file.folder).or_default();
+        manifest.pruned.retain(|path, pruned| *path != file.path && pruned.source != source);
+        manifest.files.insert(file.path, known);
         self.writes.len() > count
     }
 

@@ -7,11 +7,13 @@ use std::{
     sync::Arc,
 };
 
+use foldhash::HashSet;
 use setdress_blob::{Form, Payload};
 use setdress_import::{Blobs, Kit};
 use setdress_model::{
     Author, BlobHash, Context, Delta, Edit, Id, Kind, Level, Locks, Object, Op, Write, field,
-    merge::ChangeKind, shown_path,
+    merge::{self, ChangeKind},
+    shown_path,
 };
 use setdress_protocol::api::{
     Code, FileOutcome, ImportQuery, ImportReport, ImportedFile, Problem, Uses, problem,
@@ -44,6 +46,8 @@ pub struct Import {
     pub stamped: BTreeMap<Id, View>,
     /// The levels that the caller may read.
     pub levels: Vec<LevelRecord>,
+    /// For `prune`: the levels that link each asset and use it.
+    pub used_elsewhere: BTreeMap<Id, Vec<Id>>,
 }
 
 pub(super) enum ImportOutcome {
@@ -67,6 +71,8 @@ pub(super) struct RunningImport<'a> {
     pub uses: Uses,
     pub report: ImportReport,
     pub folders: Folders,
+    /// The names of the level's prefabs, once a new one has asked for them.
+    pub prefab_names: Option<HashSet<String>>,
     /// The objects that the file in hand has made.
     created: Vec<Id>,
     forms: RefCell<BTreeMap<BlobHash, Form>>,
@@ -203,6 +209,7 @@ impl<'a> RunningImport<'a> {
             model_count,
             is_same_file: false,
             folders,
+            prefab_names: None,
             created: Vec::new(),
             is_lone: files.len() == 1
                 && files[0].path_in_folder.is_none()
@@ -232,13 +239,20 @@ impl<'a> RunningImport<'a> {
             self.report.warnings.push(reason.to_owned());
             return Ok((FileOutcome::Unchanged, None));
         }
+        let deleted = file.asset().filter(|asset| !self.batch.level.is_live(*asset));
         // Its place in the folder says which file it is, whoever brings it.
         if file.is_same_file {
             self.is_same_file = true;
             self.own_imports.push(source.to_owned());
         }
+        // The levels that link its asset know that by its id, so it comes back and is then updated.
+        if let Some(asset) = deleted {
+            let change = self.batch.change_of(merge::restore(&self.batch.level, &[asset]));
+            self.accept(ImportOutcome::Change(change), &BTreeMap::new(), false)?;
+        }
         self.created.clear();
         let (outcome, asset) = self.add(source, content)?;
+        let outcome = if deleted.is_some() { FileOutcome::Added } else { outcome };
         let has_moved = self.folders.note(path, source, asset, &self.created, &self.batch.level);
         Ok((
             if has_moved && outcome == FileOutcome::Unchanged { FileOutcome::Updated } else { outcome },
@@ -248,7 +262,7 @@ impl<'a> RunningImport<'a> {
 
     fn finish_folders(&mut self) -> Result<(), Problem> {
         let mut folders = std::mem::take(&mut self.folders);
-        self.report.missing = folders.settle_gone(self.import, &self.batch.level)?;
+        folders.settle_gone(self.import, &self.batch.level, &mut self.report)?;
         let is_change =
             |file: &ImportedFile| matches!(file.outcome, FileOutcome::Added | FileOutcome::Updated);
         let writes = folders.finish(self.report.files.iter().any(is_change), &mut self.blobs);

@@ -42,9 +42,9 @@ pub(super) fn preview(level: &Level, change: Change, context: &Context, report: 
     report.changed = !trial.accepted.is_empty() || !trial.held.is_empty();
     let mut added = Vec::new();
     for mut object in trial.accepted.iter().filter_map(|delta| ObjectChange::of(delta, level, &merged)) {
-        object
-            .fields
-            .retain(|change| object.change == ChangeKind::Changed && !field::IMPORTS.contains(&change.field));
+        if object.change != ChangeKind::Changed {
+            object.fields.clear();
+        }
         match (object.change, object.kind) {
             (ChangeKind::Added, Some(kind)) => count(report, kind),
             (ChangeKind::Deleted, _) => report.deleted += 1,

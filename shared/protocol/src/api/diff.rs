@@ -81,9 +81,12 @@ pub struct ObjectChange {
 }
 
 impl ObjectChange {
-    /// `delta` as people read it, unless it changes only what neither state shows. It names no authors.
+    /// `delta` as people read it, unless it changes only bookkeeping or what neither state shows. It names no authors.
     pub fn of(delta: &Delta, before: &Level, after: &Level) -> Option<Self> {
         let id = delta.id;
+        if id == Id::LEVEL && delta.fields().all(|field| field::IMPORTS.contains(&field)) {
+            return None;
+        }
         let part = after.address_of(id).or_else(|| before.address_of(id)).filter(|it| !it.part.is_empty());
         // A part is there before anyone overrides it, and after.
         let is_there = |level: &Level| match &part {
@@ -101,7 +104,7 @@ impl ObjectChange {
             (ChangeKind::Changed, Some(part)) => part_changes(delta, part, before, after),
             _ => delta
                 .changes()
-                .filter(|(field, ..)| *field != field::DELETED)
+                .filter(|(field, ..)| *field != field::DELETED && !field::IMPORTS.contains(field))
                 .map(FieldChange::from)
                 .collect(),
         };

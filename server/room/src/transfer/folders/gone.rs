@@ -1,29 +1,45 @@
 //! The files that a folder no longer has.
 
-use foldhash::HashSet;
 use setdress_import::imported_ids;
-use setdress_model::{Delta, Id, Kind, Level, Object, Seen, Write, field};
-use setdress_protocol::api::Problem;
+use setdress_model::{Id, Kind, Level, shown_path};
+use setdress_protocol::api::{ImportReport, Problem};
 
 use super::Folders;
-use crate::transfer::{Import, refusal};
+use crate::{
+    transfer::{Import, refusal},
+    unused::{delete_with_unused, deletion, is_unused},
+};
 
 impl Folders {
-    /// Gives the files that are gone and whose objects stay. With `prune`, the assets that nothing uses are deleted.
-    pub fn settle_gone(&mut self, import: &Import, level: &Level) -> Result<Vec<String>, Problem> {
-        let (mut level, mut missing) = (level.clone(), Vec::new());
+    /// Reports the files that are gone and whose objects stay. With `prune`, the assets that nothing uses are deleted.
+    pub fn settle_gone(
+        &mut self,
+        import: &Import,
+        level: &Level,
+        report: &mut ImportReport,
+    ) -> Result<(), Problem> {
+        let mut level = level.clone();
         for (folder, path) in &self.gone {
-            let files = &mut self.manifests.entry(folder.clone()).or_default().files;
-            let file = &files[path];
+            let manifest = self.manifests.entry(folder.clone()).or_default();
+            let (file, full_path) = (&manifest.files[path], format!("{folder}/{path}"));
             let own_ids = |level: &Level| {
                 imported_ids(level, &|hash| import.stored_blob(hash), &file.source).map_err(refusal)
             };
             let was_seen = file.importers.is_empty() || file.importers.contains(&self.author);
-            if let Some(asset) =
-                file.asset.filter(|_| import.query.prune && (was_seen || import.query.same_file))
-            {
-                let own = own_ids(&level)?;
-                self.writes.extend(delete_unused(&mut level, asset, &own));
+            let may_prune = import.query.prune && (was_seen || import.query.same_file);
+            if let Some(asset) = file.asset.filter(|asset| may_prune && is_unused(&level, *asset)) {
+                if let Some(users) = import.used_elsewhere.get(&asset) {
+                    let (path, users) = (shown_path(&full_path), import.level_names(users));
+                    report
+                        .warnings
+                        .push(format!("{path} is gone, but its asset stays: it is in use in {users}"));
+                } else {
+                    let own = own_ids(&level)?;
+                    let may_go =
+                        |_: &Level, id: Id| own.contains(&id) && !import.used_elsewhere.contains_key(&id);
+                    self.writes.push(deletion(asset));
+                    self.writes.extend(delete_with_unused(&mut level, asset, may_go));
+                }
             }
             let stays = match file.asset {
                 Some(asset) => level.is_live(asset),
@@ -32,31 +48,27 @@ impl Folders {
                     .any(|id| level.kind(*id) == Some(Kind::Node) && level.is_live(*id)),
             };
             if stays {
-                missing.push(format!("{folder}/{path}"));
+                report.missing.push(full_path);
             } else {
-                files.remove(path);
+                manifest
+                    .pruned
+                    .extend(manifest.files.remove_entry(path).filter(|(_, it)| it.asset.is_some()));
             }
         }
-        Ok(missing)
+        Ok(())
     }
 }
 
-/// Deletes a file's asset unless it is in use, and then those of the file's `own` assets that only it used.
-fn delete_unused(level: &mut Level, asset: Id, own: &HashSet<Id>) -> Vec<Write> {
-    let (mut pending, mut writes) = (vec![asset], Vec::new());
-    while let Some(id) = pending.pop() {
-        if level.is_live(id) && level.dependants(id).next().is_none() {
-            let inside = level.descendants(id).into_iter().chain([id]);
-            let used = inside.flat_map(|it| level.own_fields(it).uses()).map(|(_, used)| used);
-            pending.extend(used.filter(|it| own.contains(it) && level.kind(*it).is_some_and(Kind::is_asset)));
-            level.apply(&[Delta::creating(id, Object::default().with(field::DELETED, true))]);
-            writes.push(Write {
-                object: id,
-                field: field::DELETED,
-                seen: Seen::Value(None),
-                value: Some(true.into()),
-            });
+impl Import {
+    /// Those that the caller may not open are only counted.
+    fn level_names(&self, ids: &[Id]) -> String {
+        let known = self.levels.iter().filter(|level| ids.contains(&level.id));
+        let mut names: Vec<_> = known.map(|level| level.name.clone()).collect();
+        match ids.len() - names.len() {
+            0 => {}
+            1 => names.push("a level that you may not open".to_owned()),
+            count => names.push(format!("{count} levels that you may not open")),
         }
+        names.join(", ")
     }
-    writes
 }

@@ -10,7 +10,7 @@ use setdress_import::file_name;
 use setdress_model::{BlobHash, Id, Level};
 
 /// How many earlier versions of a file are known again, and how many earlier paths.
-const KEPT_VERSIONS: usize = 8;
+pub const KEPT_VERSIONS: usize = 8;
 /// So many equal paths in folders of one name are no chance.
 const TELLING_COUNT: usize = 4;
 
@@ -33,6 +33,9 @@ pub struct FolderManifest {
     pub name: String,
     /// By path in the folder.
     pub files: BTreeMap<String, KnownFile>,
+    /// Those that are gone, with their assets. They may return.
+    #[serde(default)]
+    pub pruned: BTreeMap<String, KnownFile>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +58,9 @@ pub struct KnownFile {
     /// Who has imported it, unless it was in the folder from the start. Others may have a copy from before it was added.
     #[serde(default)]
     pub importers: BTreeSet<String>,
+    /// Whether its newest version was put together from two branches, and so is no one person's to take back.
+    #[serde(default)]
+    pub is_merged: bool,
 }
 
 impl KnownFile {
@@ -97,6 +103,7 @@ impl KnownFile {
     }
 
     pub fn add_version(&mut self, version: Version) {
+        self.is_merged &= self.is_unchanged(version);
         self.versions.retain(|it| *it != version);
         self.versions.insert(0, version);
         self.versions.truncate(KEPT_VERSIONS);

@@ -1,0 +1,118 @@
+//! A kit's folder in a level that others link, or that has branches.
+
+use std::fs;
+
+use setdress_model::{Kind, field};
+use setdress_sdk::api::Role;
+
+use super::{import, instance, prefabs, rename, write_kit};
+use crate::{
+    harness::{Server, apply, current, image, limited_to},
+    importing::{find, material_of, names, shows},
+    transfer::triangle,
+};
+
+const PIECES: [&str; 5] = ["walls/arch", "walls/gate", "walls/well", "props/urn", "props/keg"];
+const IMPORT: &str = "import kit --level yard --as-prefab";
+
+/// The kit in `yard`, and a town that links all of it and has placed the urn.
+async fn town(server: &Server) -> setdress_sdk::Remote {
+    let town = server.create("town", &[]).await;
+    write_kit(server, "kit", &PIECES, 1.0);
+    server.run_all([IMPORT, "link town yard"]);
+    apply(&town, [instance(find(&current(&town).await, Kind::Prefab, "urn"))]).await;
+    town
+}
+
+#[tokio::test]
+async fn pruning_spares_what_a_level_has_placed_and_a_file_that_returns_is_the_same_prefab() {
+    let (server, kit) = Server::with_level("yard", &[]).await;
+    let town = town(&server).await;
+    let (first, linked) = (current(&kit).await, current(&town).await);
+    for piece in ["urn", "keg"] {
+        fs::remove_file(server.path(&format!("kit/props/{piece}.gltf"))).unwrap();
+    }
+    let (prune, bo) =
+        (format!("{IMPORT} --prune"), server.grant(limited_to(&["yard"], "bo", Role::Editor)).await);
+    let warned = server.run_line_as(&bo, &prune).messages();
+    assert!(warned.contains("in use in a level that you may not open"), "{warned}");
+    let warned = server.run_line(&prune).messages();
+    assert!(
+        warned.contains("kit/props/urn.gltf is gone, but its asset stays: it is in use in town"),
+        "{warned}"
+    );
+    server.run_line("update town").text();
+    assert_eq!(names(&current(&town).await, Kind::Mesh), ["arch", "gate", "urn", "well"]);
+
+    write_kit(&server, "kit", &["props/keg"], 1.0);
+    server.write("kit/props/the shape.bin", triangle(3.0));
+    let report = server.run_line_as(&bo, IMPORT).text();
+    assert!(report.contains("2 added") && !report.contains("held"), "{report}");
+    server.run_line("update town").text();
+    for (before, after) in [(first, current(&kit).await), (linked, current(&town).await)] {
+        let mesh = find(&after, Kind::Mesh, "keg");
+        assert_eq!((prefabs(&after), after.len()), (prefabs(&before), before.len()));
+        assert_ne!(after.own(mesh, &field::GEOMETRY), before.own(mesh, &field::GEOMETRY));
+    }
+    assert!(import(&server, "kit").starts_with("Nothing changed"));
+}
+
+#[tokio::test]
+async fn deleting_a_placed_piece_names_the_level_where_it_is_one_conflict() {
+    // The piece's mesh goes in the same update as its prefab, or in the next.
+    for between in ["libraries town", "update town"] {
+        let (server, _) = Server::with_level("yard", &[]).await;
+        let town = town(&server).await;
+        let warned = server.run_line("edit yard delete urn").messages();
+        assert!(warned.contains("urn is in use in town (1)"), "{warned}");
+        server.run_all([between, "edit yard delete urn", "update town"]);
+        let conflicts = town.conflicts().await.unwrap();
+        let objects: Vec<_> = conflicts.iter().map(|conflict| conflict.object).collect();
+        assert_eq!(objects, [find(&current(&town).await, Kind::Prefab, "urn")]);
+        assert!(town.libraries().await.unwrap()[0].update.is_none());
+
+        server.run_line("conflicts town --apply all").text();
+        let level = current(&town).await;
+        assert_eq!(names(&level, Kind::Mesh), ["arch", "gate", "keg", "well"]);
+        assert_eq!((names(&level, Kind::Material).len(), town.conflicts().await.unwrap()), (1, vec![]));
+    }
+}
+
+#[tokio::test]
+async fn branches_that_have_both_imported_merge_with_no_conflict_and_remember_both_imports() {
+    for [painted, modelled] in [["yard", "night"], ["night", "yard"]] {
+        let (server, yard) = Server::with_level("yard", &[]).await;
+        let bo = server.invite("bo", Role::Editor).await;
+        ["kit", "bo/kit"].iter().for_each(|kit| write_kit(&server, kit, &PIECES, 1.0));
+        server.run_all([IMPORT, "branch yard night"]);
+        let import_as_bo =
+            |level| server.run_as(&bo, ["import", "bo/kit", "--level", level, "--as-prefab"]).text();
+        server.write("kit/atlas.png", image("moss"));
+        server.run(["import", "kit", "--level", painted, "--as-prefab"]).text();
+        write_kit(&server, "bo/kit", &["walls/tower"], 1.0);
+        server.write("bo/kit/props/the shape.bin", triangle(2.0));
+        rename(&server, "bo/kit/walls/arch.gltf", "bo/kit/walls/bow.gltf");
+        import_as_bo(modelled);
+
+        let shown = server.run_line("merge yard night").text() + &server.run_line("diff yard 1 head").text();
+        assert!(!shown.contains("imports"), "{shown}");
+        // Each artist's copy is now outdated in part, and takes nothing back.
+        let merged = current(&yard).await;
+        import(&server, "kit");
+        import_as_bo("yard");
+        assert_eq!(
+            merged.diff(&current(&yard).await).iter().filter_map(|it| merged.get(it.id)?.kind()).count(),
+            0
+        );
+
+        server.write("bo/kit/atlas.png", image("sand"));
+        server.write("bo/kit/props/the shape.bin", triangle(3.0));
+        let report = import_as_bo("yard");
+        let level = current(&yard).await;
+        assert!(
+            report.contains("0 added, 3 updated") && shows(&level, material_of(&level, "urn"), "sand"),
+            "{report}"
+        );
+        assert_eq!((prefabs(&level).len(), yard.conflicts().await.unwrap()), (6, vec![]));
+    }
+}
