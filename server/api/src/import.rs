@@ -49,13 +49,15 @@ impl App {
         })
     }
 
-    /// The levels that link and use each of a library's assets, whoever may open them.
+    /// The levels that link and use each of a library's assets, whoever may open them. The upload's reservation
+    /// covers the memory.
     async fn assets_used_elsewhere(&self, library: &View) -> Result<BTreeMap<Id, Vec<Id>>, Problem> {
         let (store, id, mut users) = (self.store.clone(), library.record().id, BTreeMap::<_, Vec<_>>::new());
         for level in blocking(move || linking_levels(&store, id)).await? {
             let (library, other) = (library.clone(), self.rooms.view(&level.name).await?);
-            for asset in blocking(move || library.assets_used_by(&other)).await? {
-                users.entry(asset).or_default().push(level.id);
+            let links = blocking(move || library.assets_linked_by(&other)).await?;
+            for link in links.iter().filter(|link| link.users > 0) {
+                users.entry(link.asset).or_default().push(level.id);
             }
         }
         Ok(users)

@@ -9,7 +9,6 @@ mod folders;
 mod heightmap;
 mod import;
 mod lost;
-mod records;
 mod report;
 mod upload;
 

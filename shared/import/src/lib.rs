@@ -45,7 +45,7 @@ pub use images::ImageConverter;
 pub use link::{LibraryState, UpdateNeeded, Updates, is_stand_in, link_assets, unlink_assets};
 pub use merge::{
     ChosenBase, FOLDER_KEY_END, ImageImport, Kit, Merge, Placement, Plan, file_name, imported_files,
-    imported_ids, map_record, merge_records, places_of,
+    imported_ids, map_record, places_of,
 };
 pub use shader::{ShaderImport, ShaderMerge};
 pub use stamp::Base;

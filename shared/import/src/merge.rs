@@ -23,7 +23,7 @@ use self::compare::{Comparer, baked};
 pub use self::image::ImageImport;
 pub use self::kit::Kit;
 use self::record::{PlacedCopy, Record, is_per_copy, with_ids};
-pub use self::record::{imported_files, map_record, merge_records};
+pub use self::record::{imported_files, map_record};
 use crate::identity::Salt;
 use crate::meshes::MeshComparer;
 use crate::{Base, BlobSource, Blobs, Format, Imported, Loss, Result, Warning};

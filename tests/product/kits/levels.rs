@@ -5,10 +5,10 @@ use std::fs;
 use setdress_model::{Kind, field};
 use setdress_sdk::api::Role;
 
-use super::{import, instance, prefabs, rename, write_kit};
+use super::{import, instance, prefabs, write_kit};
 use crate::{
     harness::{Server, apply, current, image, limited_to},
-    importing::{find, material_of, names, shows},
+    importing::{find, model, names},
     transfer::triangle,
 };
 
@@ -79,40 +79,67 @@ async fn deleting_a_placed_piece_names_the_level_where_it_is_one_conflict() {
 }
 
 #[tokio::test]
-async fn branches_that_have_both_imported_merge_with_no_conflict_and_remember_both_imports() {
-    for [painted, modelled] in [["yard", "night"], ["night", "yard"]] {
-        let (server, yard) = Server::with_level("yard", &[]).await;
-        let bo = server.invite("bo", Role::Editor).await;
-        ["kit", "bo/kit"].iter().for_each(|kit| write_kit(&server, kit, &PIECES, 1.0));
-        server.run_all([IMPORT, "branch yard night"]);
-        let import_as_bo =
-            |level| server.run_as(&bo, ["import", "bo/kit", "--level", level, "--as-prefab"]).text();
-        server.write("kit/atlas.png", image("moss"));
-        server.run(["import", "kit", "--level", painted, "--as-prefab"]).text();
-        write_kit(&server, "bo/kit", &["walls/tower"], 1.0);
-        server.write("bo/kit/props/the shape.bin", triangle(2.0));
-        rename(&server, "bo/kit/walls/arch.gltf", "bo/kit/walls/bow.gltf");
-        import_as_bo(modelled);
-
-        let shown = server.run_line("merge yard night").text() + &server.run_line("diff yard 1 head").text();
-        assert!(!shown.contains("imports"), "{shown}");
-        // Each artist's copy is now outdated in part, and takes nothing back.
-        let merged = current(&yard).await;
-        import(&server, "kit");
-        import_as_bo("yard");
-        assert_eq!(
-            merged.diff(&current(&yard).await).iter().filter_map(|it| merged.get(it.id)?.kind()).count(),
-            0
-        );
-
-        server.write("bo/kit/atlas.png", image("sand"));
-        server.write("bo/kit/props/the shape.bin", triangle(3.0));
-        let report = import_as_bo("yard");
-        let level = current(&yard).await;
-        assert!(
-            report.contains("0 added, 3 updated") && shows(&level, material_of(&level, "urn"), "sand"),
-            "{report}"
-        );
-        assert_eq!((prefabs(&level).len(), yard.conflicts().await.unwrap()), (6, vec![]));
+async fn a_piece_that_is_linked_but_not_placed_is_not_in_use() {
+    let (server, kit) = Server::with_level("yard", &[]).await;
+    let town = town(&server).await;
+    let links = kit.linked_by().await.unwrap();
+    let used: Vec<_> = links.iter().filter(|it| it.users > 0).map(|it| (it.kind, &*it.name)).collect();
+    assert_eq!(used, [(Kind::Prefab, "urn")]);
+    for _ in [Kind::Prefab, Kind::Mesh] {
+        let warned = server.run_line("edit yard delete keg").messages();
+        assert!(!warned.contains("in use"), "{warned}");
     }
+    server.run_line("update town").text();
+    assert_eq!(
+        (names(&current(&town).await, Kind::Mesh).len(), town.conflicts().await.unwrap()),
+        (4, vec![])
+    );
+}
+
+#[tokio::test]
+async fn a_pruned_file_does_not_come_back_outdated_or_broken() {
+    let (server, yard) = Server::with_level("yard", &[]).await;
+    let bo = server.invite("bo", Role::Editor).await;
+    ["kit", "bo/kit"].iter().for_each(|kit| write_kit(&server, kit, &PIECES, 1.0));
+    import(&server, "kit");
+    server.write("kit/props/the shape.bin", triangle(2.0));
+    import(&server, "kit");
+    let whole = prefabs(&current(&yard).await);
+    fs::remove_file(server.path("kit/props/keg.gltf")).unwrap();
+    server.run_line(&format!("{IMPORT} --prune")).text();
+    let pruned = prefabs(&current(&yard).await);
+    assert_eq!(pruned.len(), 4);
+
+    let warned = server.run_line_as(&bo, "import bo/kit --level yard --as-prefab").messages();
+    assert!(warned.contains("keg.gltf: a colleague has imported a newer version"), "{warned}");
+    assert_eq!(prefabs(&current(&yard).await), pruned);
+
+    let moss = image("moss");
+    server.write("kit/cut.png", &moss[..moss.len() - 20]);
+    server.write("kit/props/keg.gltf", model("keg", "../cut.png").to_string());
+    server.run_line(IMPORT).fails_with("keg.gltf");
+    assert_eq!(prefabs(&current(&yard).await), pruned);
+
+    fs::remove_file(server.path("kit/cut.png")).unwrap();
+    server.write("kit/props/keg.gltf", model("keg", "../atlas.png").to_string());
+    let warned = server.run_line(IMPORT).messages();
+    assert!(warned.contains("keg.gltf: it was deleted in the level, and this import brings"), "{warned}");
+    assert_eq!(prefabs(&current(&yard).await), whole);
+}
+
+#[tokio::test]
+async fn the_records_of_two_branches_imports_are_conflicts_that_no_diff_shows() {
+    let (server, yard) = Server::with_level("yard", &[]).await;
+    write_kit(&server, "kit", &PIECES, 1.0);
+    server.run_all([IMPORT, "branch yard night"]);
+    for (level, piece) in [("yard", "walls/tower"), ("night", "props/lamp")] {
+        write_kit(&server, "kit", &[piece], 1.0);
+        server.run(["import", "kit", "--level", level, "--as-prefab"]).text();
+        fs::remove_file(server.path(&format!("kit/{piece}.gltf"))).unwrap();
+    }
+    server.run_line("merge yard night");
+    let conflicts = yard.conflicts().await.unwrap();
+    assert!(!conflicts.is_empty() && conflicts.iter().all(|it| field::IMPORTS.contains(&it.field)));
+    let shown = server.run_line("diff yard 1 head").text();
+    assert!(shown.contains("lamp") && !shown.contains("imports"), "{shown}");
 }

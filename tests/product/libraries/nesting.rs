@@ -30,7 +30,7 @@ async fn a_diamond_gives_one_copy_of_the_newest_version_and_a_circle_is_refused(
     let links = kit.linked_by().await.unwrap();
     let benches: Vec<_> =
         links.iter().filter(|it| it.name == "Bench").map(|it| (&*it.level, it.users)).collect();
-    assert_eq!(benches, [("garden", 1), ("station", 1), ("town", 2)]);
+    assert_eq!(benches, [("garden", 1), ("station", 1), ("town", 0)]);
 
     server.run_line("link kit kit").fails_with("cannot link itself");
     server.run_line("link kit garden").fails_with("garden links kit, and libraries cannot link in a circle");

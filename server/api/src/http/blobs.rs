@@ -43,7 +43,7 @@ async fn upload_image(
     context.require(Right::Edit)?;
     check_name("level", &context.level)?;
     let name = shown_path(query.name.as_deref().unwrap_or("the file"));
-    let mut upload = uploads::receive(&context, query.name, request).await?;
+    let mut upload = uploads::receive(&context, query.name, false, request).await?;
     let image = match upload.files.pop().map(|file| file.content) {
         Some(Ok(Content::Image(hash))) => upload.blobs.remove(&hash),
         _ => None,

@@ -38,7 +38,7 @@ async fn import(
     context.require(Right::Edit)?;
     check_name("level", &context.level)?;
     query.check()?;
-    let upload = uploads::receive(&context, query.name.clone(), request).await?;
+    let upload = uploads::receive(&context, query.name.clone(), query.prune, request).await?;
     let import = context
         .app
         .gather_import(&context.level, context.room(), &context.access.grant, query, &upload)

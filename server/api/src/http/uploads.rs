@@ -25,7 +25,10 @@ use super::{
     extract::{LevelContext, is_packed},
     levels::LEVEL_FACTOR,
 };
-use crate::memory::{MESSAGE_FACTOR, OBJECT_BYTES};
+use crate::{
+    libraries::linking_cost,
+    memory::{MESSAGE_FACTOR, OBJECT_BYTES},
+};
 
 /// How many times its size a file is expected to take while it is read.
 const READING_FACTOR: u64 = 32;
@@ -39,6 +42,7 @@ const COPIES: u64 = 2;
 pub(super) async fn receive(
     context: &LevelContext,
     name: Option<String>,
+    prune: bool,
     request: Request,
 ) -> Result<Upload, Problem> {
     let packed = is_packed(request.headers(), header::CONTENT_TYPE);
@@ -47,7 +51,7 @@ pub(super) async fn receive(
         media_type.filter(|it| it.to_ascii_lowercase().starts_with("multipart/form-data")).map(str::to_owned);
     let payload = body::receive(request, MAX_BLOB_BYTES as u64).await?;
     let argument = match (form, name.filter(|name| !name.is_empty())) {
-        _ if packed => return unpack(context, payload).await,
+        _ if packed => return unpack(context, payload, prune).await,
         (Some(form), _) => format!("--form={form}"),
         (None, Some(name)) => format!("--name={}", name.replace('\0', "")),
         // It is another for other content.
@@ -57,7 +61,7 @@ pub(super) async fn receive(
             format!("--name=upload {:.8}", hash.to_string())
         }
     };
-    unpack(context, read_apart(context, argument, payload).await?).await
+    unpack(context, read_apart(context, argument, payload).await?, prune).await
 }
 
 /// The packed form of a body. `argument` tells the reader what that is.
@@ -101,8 +105,9 @@ fn run(mut command: Command, input: Payload, time: Duration) -> io::Result<(Exit
     Ok((child.wait()?, printed?))
 }
 
-/// Takes a packed upload apart, and reserves the memory for importing it.
-async fn unpack(context: &LevelContext, payload: Payload) -> Result<Upload, Problem> {
+/// Takes a packed upload apart, and reserves the memory for importing it. To `prune`, the import also goes through
+/// the levels that link this one, in turn. That is reserved here too, since a request has one reservation.
+async fn unpack(context: &LevelContext, payload: Payload, prune: bool) -> Result<Upload, Problem> {
     let size = payload.size();
     let parse = move || {
         let bytes = body::load(&payload)?;
@@ -112,12 +117,15 @@ async fn unpack(context: &LevelContext, payload: Payload) -> Result<Upload, Prob
     // It is parsed again afterwards, so that nothing is held while the import waits for its turn.
     let measure = parse.clone();
     let cost = context.blocking(move || import_cost(measure()?)).await?;
-    let own_objects = match context.room().await {
+    let level_cost = match context.room().await {
         Err(problem) if problem.code == Code::NotFound => 0,
-        room => room?.run(|room| Ok(room.level().len() as u64)).await?,
+        room => {
+            let view = room?.view().await?;
+            view.level.len() as u64 * OBJECT_BYTES + if prune { linking_cost(&view) } else { 0 }
+        }
     };
     context.app.memory.check("this import", COPIES * size + cost)?;
-    context.wait_for_memory(COPIES * size + cost + own_objects * OBJECT_BYTES).await;
+    context.wait_for_memory(COPIES * size + cost + level_cost).await;
     context.blocking(move || Upload::unpack(parse()?)).await
 }
 

@@ -113,8 +113,7 @@ impl View {
 
     pub(super) fn branch_change(&self, base: Level, source: &View) -> Result<Change, Problem> {
         let base = self.without_locked_writes(base, source)?;
-        let mut writes = branch_writes(&self.level, &base, &source.level);
-        self.settle_records(&base, source, &mut writes)?;
+        let writes = branch_writes(&self.level, &base, &source.level);
         let changed = base.diff(&source.level).into_iter().map(|delta| delta.id);
         let never_seen = changed.filter(|id| source.level.kind(*id).is_none()).collect();
         Ok(Change { base: Some(base), writes, kind: ChangeKind::Branch, never_seen })

@@ -146,6 +146,8 @@ impl View {
     /// The assets of this library that another level links, from here or through a third.
     pub fn assets_linked_by(&self, other: &View) -> Result<Vec<AssetLink>, Problem> {
         let library = self.as_library(None)?;
+        // A use inside a linked asset is its library's to end, and so holds up no update.
+        let is_own = |user: &Id| other.level.linked_asset(*user).is_none();
         let link = |asset: Id| {
             let own = library.id_in(&other.level, asset);
             other.level.get(own)?.link()?;
@@ -154,20 +156,10 @@ impl View {
                 kind: self.level.kind(asset)?,
                 name: self.level.name(asset).to_owned(),
                 level: other.record().name.clone(),
-                users: other.level.referrers(own).count(),
+                users: other.level.referrers(own).filter(is_own).count(),
             })
         };
         Ok(library.assets().filter_map(link).collect())
-    }
-
-    /// The assets of this library that another level's own objects use.
-    pub fn assets_used_by(&self, other: &View) -> Result<Vec<Id>, Problem> {
-        let (library, level) = (self.as_library(None)?, &other.level);
-        let is_used = |asset: &Id| {
-            let own = library.id_in(level, *asset);
-            level.link(own).is_some() && level.referrers(own).any(|user| level.linked_asset(user).is_none())
-        };
-        Ok(library.assets().filter(is_used).collect())
     }
 }
 

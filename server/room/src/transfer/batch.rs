@@ -20,6 +20,13 @@ pub(super) struct ImportBatch {
     held: HashMap<(Id, Field), Option<Value>>,
 }
 
+/// What it takes to put a batch back as it was before a change.
+pub(super) struct Checkpoint {
+    level: Level,
+    write_count: usize,
+    new_in_base: Vec<Id>,
+}
+
 impl ImportBatch {
     pub fn new(level: Level) -> Self {
         Self { level, ..Self::default() }
@@ -78,6 +85,26 @@ impl ImportBatch {
         self.writes.extend(change.writes);
         self.level = level;
         Ok(())
+    }
+
+    pub fn checkpoint_before(&self, change: &Change) -> Checkpoint {
+        let in_base = change.base.iter().flat_map(Level::all).map(|(id, _)| id);
+        let new_in_base = in_base.filter(|id| !self.base.contains_key(id)).collect();
+        Checkpoint { level: self.level.clone(), write_count: self.writes.len(), new_in_base }
+    }
+
+    /// Takes back the checkpoint's change, which must be the last.
+    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+        self.level = checkpoint.level;
+        self.writes.truncate(checkpoint.write_count);
+        for id in &checkpoint.new_in_base {
+            self.base.remove(id);
+        }
+        self.written.clear();
+        for write in &self.writes {
+            self.written.entry(write.object).or_default().insert(write.field.clone());
+        }
+        self.held.retain(|(id, field), _| self.written.get(id).is_some_and(|fields| fields.contains(field)));
     }
 
     pub fn finish(self) -> Change {

@@ -3,7 +3,6 @@
 
 mod gone;
 mod manifest;
-mod merging;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,7 +14,6 @@ use setdress_model::{BlobHash, Delta, Field, Id, Kind, Level, Seen, Value, Write
 use setdress_protocol::api::{Problem, problem};
 
 use self::manifest::{FolderManifest, KnownFile, Listing, Version};
-pub(super) use self::merging::merge_manifests;
 use super::{Content, Import, Upload, UploadedFile};
 
 /// The folders of one import.
@@ -46,7 +44,7 @@ pub(super) struct FolderFile {
     earlier: Option<(String, KnownFile)>,
     /// Whether it comes to a folder that the level had already.
     is_later: bool,
-    /// Whether it was gone, and its asset too.
+    /// Whether it was gone, and its asset still is.
     is_back: bool,
     /// Whether it is surely the file that was imported under its source before, whatever it holds now.
     pub is_same_file: bool,
@@ -89,11 +87,12 @@ impl FolderFile {
         if known.moves.iter().any(|(left, mover)| *left == self.path && mover != author) {
             self.path.clone_from(newest_path);
         }
-        self.reason_to_pass = if known.is_unchanged(version)
+        self.reason_to_pass = if !self.is_back
+            && known.is_unchanged(version)
             && known.asset.is_some_and(|it| !level.is_live(it))
         {
             Some("it was deleted in the level and has not changed since; --same-file brings it back")
-        } else if known.is_outdated(version) && (known.is_merged || !own_imports.contains(&known.source)) {
+        } else if known.is_outdated(version) && !own_imports.contains(&known.source) {
             Some("a colleague has imported a newer version, which stays; --same-file goes back to this one")
         } else {
             None
@@ -186,7 +185,7 @@ impl Folders {
                 continue;
             };
             found.take_images(file, import)?;
-            if !import.query.same_file && !found.is_back {
+            if !import.query.same_file {
                 found.check_age(level, &import.author, own_imports);
             }
         }
@@ -241,7 +240,7 @@ impl Folders {
             let pruned = manifest.pruned.get(*path).filter(|_| earlier.is_none());
             let earlier = earlier.or_else(|| Some(((*path).to_owned(), pruned?.clone())));
             let file = FolderFile {
-                is_back: pruned.is_some(),
+                is_back: pruned.and_then(|it| it.asset).is_some_and(|asset| !level.is_live(asset)),
                 folder: folder.clone(),
                 top: top.clone(),
                 path: (*path).to_owned(),

@@ -245,19 +245,26 @@ impl<'a> RunningImport<'a> {
             self.is_same_file = true;
             self.own_imports.push(source.to_owned());
         }
-        // The levels that link its asset know that by its id, so it comes back and is then updated.
-        if let Some(asset) = deleted {
-            let change = self.batch.change_of(merge::restore(&self.batch.level, &[asset]));
-            self.accept(ImportOutcome::Change(change), &BTreeMap::new(), false)?;
-        }
         self.created.clear();
-        let (outcome, asset) = self.add(source, content)?;
-        let outcome = if deleted.is_some() { FileOutcome::Added } else { outcome };
+        let (outcome, asset) = match deleted {
+            Some(asset) => self.bring_back(asset, source, content)?,
+            None => self.add(source, content)?,
+        };
         let has_moved = self.folders.note(path, source, asset, &self.created, &self.batch.level);
         Ok((
             if has_moved && outcome == FileOutcome::Unchanged { FileOutcome::Updated } else { outcome },
             asset,
         ))
+    }
+
+    /// Restores a file's deleted asset and then updates it, since the levels that link it know it by its id.
+    fn bring_back(&mut self, deleted: Id, source: &str, content: Content) -> Added {
+        let change = self.batch.change_of(merge::restore(&self.batch.level, &[deleted]));
+        let checkpoint = self.batch.checkpoint_before(&change);
+        self.accept(ImportOutcome::Change(change), &BTreeMap::new(), false)?;
+        let (_, asset) = self.add(source, content).inspect_err(|_| self.batch.roll_back(checkpoint))?;
+        self.report.warnings.push("it was deleted in the level, and this import brings it back".to_owned());
+        Ok((FileOutcome::Added, asset))
     }
 
     fn finish_folders(&mut self) -> Result<(), Problem> {

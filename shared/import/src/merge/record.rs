@@ -4,7 +4,7 @@
 
 use std::iter::successors;
 
-use setdress_model::{BlobHash, Delta, Id, Kind, Level, Object, field};
+use setdress_model::{BlobHash, Id, Kind, Level, Object, field};
 
 use super::kinds::merge_policy;
 use crate::identity::Salt;
@@ -81,41 +81,6 @@ pub fn map_record(blob: &[u8], change: impl Fn(&Object) -> Option<Object>) -> Op
         .collect();
     let changed = (level != record.level).then(|| Record { level, ..record }.encode())?;
     Some((BlobHash::of(&changed), changed))
-}
-
-/// The record with the changes that two branches have made to `base`, unless they are not of one file or do not fit
-/// together. Where they clash, `own` stands, as it does in the level.
-pub fn merge_records(base: Option<&[u8]>, own: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let base = base.and_then(|blob| Record::decode(blob).ok()).unwrap_or_default();
-    let (mut own, theirs) = (Record::decode(own).ok()?, Record::decode(theirs).ok()?);
-    // Unrelated pieces of a kit share textures and materials.
-    let is_common = |id| own.level.object(id).is_some();
-    let is_related = theirs.level.ids_of_kind(Kind::Node).any(is_common)
-        || theirs.level.all().all(|(id, _)| is_common(id));
-    if !is_related || own.exported_from != theirs.exported_from {
-        return None;
-    }
-    for Delta { id, .. } in base.level.diff(&theirs.level) {
-        let [old, now, new] = [&base, &own, &theirs].map(|record| record.level.own_fields(id));
-        let merged = if now == old {
-            new
-        } else if now.is_empty() || new.is_empty() {
-            continue;
-        } else {
-            // Their changes, and then the own ones over those.
-            new.patched(&old.differing(&now), &now.differing(&old))
-        };
-        own.level.apply(Delta::between(id, &now, &merged).as_slice());
-    }
-    let is_known = |id| [&base, &theirs].iter().any(|record| record.level.object(id).is_some());
-    let is_lost = |id| own.level.object(id).is_none() && is_known(id);
-    if own.level.all().any(|(_, object)| object.references().any(is_lost)) {
-        return None;
-    }
-    let is_new = |copy: &PlacedCopy| !base.copies.contains(copy) && !own.copies.contains(copy);
-    let added: Vec<_> = theirs.copies.iter().copied().filter(is_new).collect();
-    own.copies.extend(added);
-    Some(Record { generation: own.generation.max(theirs.generation), ..own }.encode())
 }
 
 /// The level with every id changed.

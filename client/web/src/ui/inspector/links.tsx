@@ -55,7 +55,7 @@ export function LinkedBy({ editor: { session }, id }: { editor: Editor; id: Id }
           <a class="name" href={link({ level })}>
             {level}
           </a>
-          <span class="faint">{users === 0 ? 'not used' : count(users, 'use')}</span>
+          <span class="faint">{users === 0 ? 'no direct use' : count(users, 'use')}</span>
         </p>
       ))}
     </Section>

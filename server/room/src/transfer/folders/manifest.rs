@@ -10,7 +10,7 @@ use setdress_import::file_name;
 use setdress_model::{BlobHash, Id, Level};
 
 /// How many earlier versions of a file are known again, and how many earlier paths.
-pub const KEPT_VERSIONS: usize = 8;
+const KEPT_VERSIONS: usize = 8;
 /// So many equal paths in folders of one name are no chance.
 const TELLING_COUNT: usize = 4;
 
@@ -58,9 +58,6 @@ pub struct KnownFile {
     /// Who has imported it, unless it was in the folder from the start. Others may have a copy from before it was added.
     #[serde(default)]
     pub importers: BTreeSet<String>,
-    /// Whether its newest version was put together from two branches, and so is no one person's to take back.
-    #[serde(default)]
-    pub is_merged: bool,
 }
 
 impl KnownFile {
@@ -103,7 +100,6 @@ impl KnownFile {
     }
 
     pub fn add_version(&mut self, version: Version) {
-        self.is_merged &= self.is_unchanged(version);
         self.versions.retain(|it| *it != version);
         self.versions.insert(0, version);
         self.versions.truncate(KEPT_VERSIONS);
