@@ -195,6 +195,13 @@ async fn lost_blobs_are_drawn_and_exported_as_placeholders_until_they_are_back()
     {
         server.run_line(line).fails_with("exported with placeholders");
     }
+    let mut unmarked = server.read("yard.glb");
+    let mark = memchr::memmem::find(&unmarked, b"setdress_placeholders").unwrap();
+    unmarked[mark] = b'x';
+    server.write("yard.glb", unmarked);
+    server.run_line("import yard.glb --level yard").text();
+    let named = current(&remote).await.blobs();
+    assert!([wall, rock, hills].iter().all(|hash| named.contains(hash)), "no placeholder comes back in");
     server.run_line("export yard -o yard.glb").text();
     server.run_line("import yard.glb --level copy").text();
 

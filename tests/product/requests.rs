@@ -450,6 +450,7 @@ async fn an_approval_ends_when_the_level_works_on_what_it_deletes_or_sculpts() {
         ("edit yard update House --set translation=2,0,0", RequestState::Outdated),
         ("terrain flatten yard -p 20,-20 --radius 12 --height 0", RequestState::Outdated),
         ("terrain raise yard -p -20,20 --radius 4 --height 1", RequestState::Approved),
+        ("edit yard update Tower --set translation=20,0,-20", RequestState::Outdated),
         ("edit yard update Tower --set translation=2,0,0", RequestState::Approved),
     ];
     let (server, main) = Server::with_level("yard", &["House", "Tower"]).await;

@@ -27,7 +27,7 @@ const OBJECT_BYTES: u64 = 250;
 const ITEM_BYTES: u64 = 100;
 /// Fields are held as objects, and again in the document's log.
 const COPIES: u64 = 2;
-/// Growth by less than this may pass the budget, so everyday editing goes on in a full server.
+/// Growth by less than this may pass the budget, up to the ceiling.
 const SMALL_GROWTH_BYTES: u64 = 1 << 20;
 /// The ceiling is this fraction of the budget above it.
 const MARGIN_DIVISOR: u64 = 8;

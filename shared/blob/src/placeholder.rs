@@ -1,7 +1,18 @@
 //! What previews and exports show in the place of an asset that cannot be read, or that a format lacks.
 
+use std::sync::LazyLock;
+
 use image::{Rgba, RgbaImage};
 use setdress_geometry::{Array, Geometry, Mode, POSITION};
+use setdress_model::BlobHash;
+
+/// Whether a blob is [`image`] or [`geometry`].
+pub fn is_placeholder(hash: &BlobHash) -> bool {
+    static HASHES: LazyLock<[BlobHash; 2]> = LazyLock::new(|| {
+        [image(), geometry().encode().expect("the placeholder is valid geometry")].map(|it| BlobHash::of(&it))
+    });
+    HASHES.contains(hash)
+}
 
 /// Magenta and black squares, as a PNG.
 pub fn image() -> Vec<u8> {

@@ -130,6 +130,7 @@ impl View {
         check_cost: CostCheck,
     ) -> Result<World, Problem> {
         let saved = self.timeline.world(self.revision, &self.level, check_cost)?;
+        // It is kept as a draft, since its pieces cannot be evaluated again from their hashes.
         let (worlds, draft) = (&self.timeline.worlds, Some((self.revision, Vec::new())));
         let _turn = worlds.turn.lock();
         let is_same = |it: &&CachedWorld| it.draft == draft && it.world.level() == result;

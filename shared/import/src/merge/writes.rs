@@ -7,6 +7,7 @@ mod removal;
 mod variants;
 
 use foldhash::{HashMap, HashSet};
+use setdress_blob::placeholder::is_placeholder;
 use setdress_model::merge::{TRANSFORM, writes_for};
 use setdress_model::{Delta, Field, Id, Kind, Level, Object, Seen, Value, Write, field, order};
 
@@ -105,6 +106,11 @@ pub fn plan(
     let prefab = record.copies.iter().filter_map(|copy| copy.container).find(is_prefab);
 
     let (base, mut writes) = writer.finish();
+    // An editor may have dropped the mark of an export with placeholders. They must still not replace the real assets.
+    writes.retain(|write| {
+        !write.blobs().iter().any(is_placeholder)
+            || merge.level.get(write.object).is_none_or(|it| it.blobs().any(|hash| is_placeholder(&hash)))
+    });
     let further = merge.level.hold_generated_geometry(&mut writes);
     writes.extend(further);
     let orders = writer.orders.drain().filter(|((kind, _), _)| kind.is_asset());

@@ -1,11 +1,17 @@
 //! The level's own work that a merge bears on without writing to it. An approval holds only while that stays as it was.
 
 use foldhash::HashSet;
+use glam::DVec3;
 use setdress_geometry::Bounds;
 use setdress_model::{Delta, Id, Kind, Level, field};
 use setdress_protocol::api::Conflict;
 
-use super::{Proposal, places::BoundsCache};
+use super::{
+    Proposal,
+    places::{BoundsCache, lies_on_terrain},
+};
+
+const EVERYWHERE: Bounds = Bounds { min: DVec3::NEG_INFINITY, max: DVec3::INFINITY };
 
 impl Proposal {
     /// `deltas` turn the level into `result`, and any of the `clashes` may yet be taken. Each object comes as the change
@@ -21,25 +27,28 @@ impl Proposal {
         ids.into_iter().map(|id| Delta::creating(id, level.own_fields(id))).collect()
     }
 
-    /// The strokes and roads that the level has changed since the base, where the merge has some too.
+    /// What the level has changed since the base, on the ground that the merge reshapes.
     fn work_on_same_ground(&self, deltas: &[Delta], result: &Level) -> Vec<Id> {
-        let mut places = BoundsCache::new(result, &self.target.timeline.store);
-        let mut place = |delta: &Delta| {
-            let lies_on_terrain = matches!(result.kind(delta.id), Some(Kind::Stroke | Kind::Road));
-            Some((delta.id, lies_on_terrain.then(|| places.place(delta.id))??))
-        };
-        let merged = Vec::from_iter(deltas.iter().filter_map(&mut place));
-        if merged.is_empty() {
-            return Vec::new();
-        }
         let (base, level) = (&self.before.level, &self.target.level);
-        let mut own = base.diff(level);
-        // One that was made and undone has left no mark.
-        own.retain(|it| base.is_live(it.id) || level.is_live(it.id));
-        let own = own.iter().filter_map(place);
-        own.filter(|(_, own)| merged.iter().any(|(_, it)| overlap_from_above(own, it)))
-            .map(|(id, _)| id)
-            .collect()
+        let mut places = [level, result].map(|it| BoundsCache::new(it, &self.target.timeline.store));
+        let mut reshaped = Vec::new();
+        for delta in deltas.iter().filter(|it| it.fields().any(|field| field != field::NAME)) {
+            match result.kind(delta.id) {
+                Some(Kind::Terrain) => reshaped.push(EVERYWHERE),
+                kind if lies_on_terrain(kind) => {
+                    reshaped.extend(places.iter_mut().filter_map(|side| side.place(delta.id)));
+                }
+                _ => {}
+            }
+        }
+        let Some(all) = reshaped.iter().copied().reduce(Bounds::union) else { return Vec::new() };
+        let is_reshaped = |place: Bounds| {
+            overlap_from_above(&place, &all) && reshaped.iter().any(|it| overlap_from_above(&place, it))
+        };
+        let changed = base.diff(level).into_iter().map(|delta| delta.id);
+        // What was made and undone has left no mark.
+        let changed = changed.filter(|id| base.is_live(*id) || level.is_live(*id));
+        changed.filter(|id| places[0].place(*id).is_some_and(is_reshaped)).collect()
     }
 }
 
@@ -47,7 +56,7 @@ impl Proposal {
 fn lost_with(level: &Level, deleted: &HashSet<Id>) -> Vec<Id> {
     let tops = deleted.iter().filter(|id| !level.parent(**id).is_some_and(|it| deleted.contains(&it)));
     let lost = tops.flat_map(|id| level.subtree(*id)).filter(|id| level.is_live(*id));
-    lost.flat_map(|id| level.users(id).chain([id])).collect()
+    lost.flat_map(|id| level.referrers(id).chain([id])).collect()
 }
 
 fn overlap_from_above(a: &Bounds, b: &Bounds) -> bool {

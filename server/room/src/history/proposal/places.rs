@@ -116,6 +116,10 @@ impl<'a> BoundsCache<'a> {
     }
 }
 
+pub(super) fn lies_on_terrain(kind: Option<Kind>) -> bool {
+    matches!(kind, Some(Kind::Stroke | Kind::Road))
+}
+
 /// `bounds`, as high and as low as the ground is there.
 fn on_ground(mut bounds: Bounds, points: &[DVec3], terrain: &Terrain) -> Option<Bounds> {
     let (corner, cell) = (bounds.min, bounds.size() / f64::from(GROUND_CELLS));
