@@ -33,6 +33,16 @@ pub fn free_port() -> u16 {
 
 pub fn signal(process: &Child, signal: &str) {
     assert!(Command::new("kill").args(["-s", signal, &process.id().to_string()]).status().unwrap().success());
+    // On a busy machine its threads run on for a while after `kill` has returned.
+    while signal == "STOP" && is_running(process) {
+        std::thread::yield_now();
+    }
+}
+
+fn is_running(process: &Child) -> bool {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).into_iter().flatten().flatten();
+    let mut states = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+    states.any(|status| ["State:\tR", "State:\tS", "State:\tD"].iter().any(|it| status.contains(it)))
 }
 
 fn find(program: &str, also: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
