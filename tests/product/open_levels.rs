@@ -144,6 +144,19 @@ async fn a_past_terrain_is_costed_as_it_was() {
     }
 }
 
+#[tokio::test]
+async fn requests_have_only_what_a_lone_level_leaves_of_their_budget() {
+    let server = Server::start_with(&["--no-worker", "--level-memory", "1", "--request-memory", "64"]);
+    let remote = server.create("yard", &["crate"]).await;
+    let costing_56_mib = |round| noting("crate", round, 7 << 19);
+    remote.edit(&costing_56_mib(0)).await.unwrap();
+    for round in 1..4 {
+        remote.edit(&noting("crate", round, 3 << 19)).await.unwrap();
+    }
+    let refusal = remote.edit(&costing_56_mib(4)).await.unwrap_err().to_string();
+    assert!(refusal.contains("--request-memory"), "{refusal}");
+}
+
 fn noting(node: &str, round: usize, bytes: usize) -> Edit {
     Edit::new("", [Command::update(id(node)).set("extras.text", round.to_string() + &"x".repeat(bytes))])
 }

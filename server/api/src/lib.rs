@@ -193,6 +193,7 @@ impl Server {
         let cluster = cluster::Cluster::join(&store, config, &mut listener, || tokens.add_worker())?;
         let budget = MemoryBudget::new(config.level_memory, config.level_memory + config.request_memory);
         let app = App {
+            memory: memory::Memory::new(config.request_memory, budget.clone()),
             rooms: rooms::Rooms::new(store.clone(), cluster.clone(), metrics.clone(), config.idle, budget),
             cluster,
             tokens,
@@ -201,7 +202,6 @@ impl Server {
             webhooks: webhooks::Webhooks::default(),
             plugins: Plugins::new(store.clone(), config.supervisor.clone()),
             install_key: store.install_key()?,
-            memory: memory::Memory::new(config.request_memory),
             local_url: OnceCell::new(),
             latest_change: store.latest_change()?.into(),
             store,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use setdress_model::Author;
 use setdress_protocol::api::{Grant, Problem, Right, problem};
-use setdress_room::View;
+use setdress_room::{MemoryBudget, View};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) const MAX_SMALL_BYTES: u64 = 32 << 20;
@@ -29,6 +29,7 @@ pub(crate) type Reservation = OwnedSemaphorePermit;
 /// Permits are kibibytes.
 pub(crate) struct Memory {
     limit: u64,
+    levels: Arc<MemoryBudget>,
     small: Arc<Semaphore>,
     large: Arc<Semaphore>,
     /// Turns to receive a large websocket message, or to send a long list. Editors have their own, which no viewer's slow link can take.
@@ -38,10 +39,11 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(limit: u64) -> Self {
+    pub fn new(limit: u64, levels: Arc<MemoryBudget>) -> Self {
         let queue = |bytes: u64| Arc::new(Semaphore::new((bytes >> 10) as usize));
         Self {
             limit,
+            levels,
             small: queue(SMALL_QUEUE_BYTES),
             large: queue(limit.min(LARGE_QUEUE_BYTES)),
             editor_turns: Semaphore::new(MESSAGE_TURNS).into(),
@@ -61,14 +63,22 @@ impl Memory {
         [acquire(&own, 1).await, acquire(shared, 1).await]
     }
 
+    /// The most that a request may have now.
+    pub fn limit(&self) -> u64 {
+        self.limit.saturating_sub(self.levels.borrowed()).max(MAX_SMALL_BYTES)
+    }
+
     /// Refuses `work` if it needs more than any request may have.
     pub fn check(&self, work: &str, bytes: u64) -> Result<(), Problem> {
-        check(work, bytes, self.limit)
+        if bytes <= MAX_SMALL_BYTES { Ok(()) } else { check(work, bytes, self.limit()) }
     }
 
     /// Waits until there is room for this much.
     pub async fn reserve(&self, bytes: u64) -> Reservation {
-        let queue = if bytes <= MAX_SMALL_BYTES { &self.small } else { &self.large };
+        let (queue, bytes) = match bytes {
+            ..=MAX_SMALL_BYTES => (&self.small, bytes),
+            _ => (&self.large, bytes.saturating_add(self.levels.borrowed())),
+        };
         let permits = bytes.min(self.limit).min(LARGE_QUEUE_BYTES) >> 10;
         acquire(queue, permits as u32).await
     }

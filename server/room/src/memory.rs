@@ -133,6 +133,12 @@ impl MemoryBudget {
         self.used() > self.limit
     }
 
+    /// How much of the requests' budget a level has taken, as only one that is alone may.
+    pub fn borrowed(&self) -> u64 {
+        let largest = self.levels().iter().map(|level| level.usage().needed()).max();
+        largest.unwrap_or(0).saturating_sub(self.ceiling())
+    }
+
     /// Drops the past states and worlds of every level, and says whether there were any. It blocks.
     pub fn clear_caches(&self) -> bool {
         let timelines = self.levels().into_iter().filter_map(|level| level.timeline.get()?.upgrade());

@@ -43,7 +43,7 @@ impl LevelContext {
         share: u64,
         work: impl Fn(u64) -> Result<T, Problem> + Send + Sync + 'static,
     ) -> Result<T, Problem> {
-        let (work, limit) = (Arc::new(work), self.app.config.request_memory);
+        let (work, limit) = (Arc::new(work), self.app.memory.limit());
         let attempt = async |share| {
             self.wait_for_memory(share).await;
             let work = work.clone();

@@ -83,7 +83,7 @@ async fn export(context: LevelContext, Query(query): Query<AtQuery>) -> HttpResu
 
 /// It stops counting once that is past the limit.
 fn export_cost(app: &App, level: &Level) -> Result<u64, Problem> {
-    let limit = app.config.request_memory;
+    let limit = app.memory.limit();
     let least = (level.len().saturating_add(level.part_count()) as u64).saturating_mul(RESOLVED_BYTES);
     if least > limit {
         return Ok(least);
