@@ -185,7 +185,7 @@ test("a result has both sides' terrain and the branch's files, and variants say 
   await expect.poll(async () => [await tab.height(-30, 0), await tab.height(30, 0)]).toEqual([3, 5])
   await expect(tab.row('Trough')).toBeVisible()
   await tab.page.keyboard.press('7')
-  await expect(tab.button('Top')).toHaveAttribute('aria-pressed', 'true')
+  await expect(tab.button('View')).toHaveText('Top')
   await expect(tab.page.getByText('cannot be shown')).toBeHidden()
   await tab.page.close()
 
