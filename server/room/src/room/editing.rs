@@ -5,7 +5,7 @@ use setdress_blob::Form;
 use setdress_model::{
     Author, Command, Edit, EditError, Field, Held, Id, Level, Object, Op, Plan, Reason, Seen, Value, Write,
     field,
-    merge::{Merge, Merged, Space, TRANSFORM},
+    merge::{Merge, Merged, PLACEMENT, Space, TRANSFORM},
 };
 use setdress_protocol::{
     Rejection,
@@ -213,7 +213,14 @@ impl Workspace<'_> {
             // Something that the commands do not name may be in their way, such as a new user of what they delete.
             Err(_) => {
                 let mut whole = seen.whole_level(timeline, level)?;
-                edit.plan(&mut whole).map_err(invalid)?.expecting(level, &seen)
+                let follows_own_edits = journal.index.last_revision_and_stacks(context.author).0 > base;
+                let plan = edit.plan(&mut whole).or_else(|error| {
+                    follows_own_edits
+                        .then(|| plan_holding_parents(edit, &mut whole, &error))
+                        .flatten()
+                        .ok_or(error)
+                });
+                plan.map_err(invalid)?.expecting(level, &seen)
             }
         };
         grow_by_edit(level, timeline, &plan.writes)?;
@@ -254,6 +261,30 @@ impl Workspace<'_> {
         seen.placements = &info.placements;
         Merge::new(Some(&seen), context).run(level, writes)
     }
+}
+
+/// Plans an edit with its new parents held, if one of those is why it was refused. Its author may not have been shown
+/// what their earlier edits came to, such as a prefab, and the rest of the edit does not depend on that.
+fn plan_holding_parents(edit: &Edit, level: &mut Level, refusal: &EditError) -> Option<Plan> {
+    let EditError::Command { why, .. } = refusal else { return None };
+    let (mut rest, mut held) = (edit.clone(), Vec::new());
+    let seen = Seen::Held(Reason::Changed, why.as_str().into());
+    let sets_parent = |it: &&mut Command| it.op == Op::Update && it.set.contains_key(&field::PARENT);
+    for command in rest.commands.iter_mut().filter(sets_parent) {
+        for field in PLACEMENT {
+            let Some(value) = command.set.remove(&field) else { continue };
+            let value = Some(value).filter(|it| *it != Value::Null);
+            for &object in command.id.iter().chain(&command.ids) {
+                held.push(Write { object, field: field.clone(), seen: seen.clone(), value: value.clone() });
+            }
+        }
+    }
+    if held.is_empty() {
+        return None;
+    }
+    let mut plan = rest.plan(level).ok()?;
+    plan.writes.append(&mut held);
+    Some(plan)
 }
 
 /// For held transforms that came with no base, finds the parent that their author saw in the node's history.

@@ -467,6 +467,18 @@ fn a_node_that_a_component_refers_to_is_not_moved_out_of_its_reach() {
 }
 
 #[test]
+fn a_queued_move_into_what_its_author_has_just_made_a_prefab_is_held_and_the_rest_lands() {
+    let mut level = lever_and_door();
+    level.make(BO, [aim("door"), node("shelf", [0, 0, 0])]);
+    level.queued(3, [op(Op::MakePrefab, &["shelf"])]);
+
+    let answer = level.queued(3, [update("door").set(field::PARENT, id("shelf")), put("lever", [7, 0, 0])]);
+
+    assert!(matches!(&answer.held[..], [held] if held.field == field::PARENT), "{answer:?}");
+    assert_eq!((level.parent("door"), level.at("lever")), (None, [7, 0, 0]));
+}
+
+#[test]
 fn a_prefab_made_inside_a_prefab_still_refers_to_its_old_neighbours() {
     let mut level = lever_and_door();
     level.make(BO, [aim("door")]);
