@@ -21,7 +21,7 @@ pub(super) struct ImportBatch {
 }
 
 /// What it takes to put a batch back as it was before a change.
-pub(super) struct Checkpoint {
+pub(super) struct Savepoint {
     level: Level,
     write_count: usize,
     new_in_base: Vec<Id>,
@@ -87,17 +87,17 @@ impl ImportBatch {
         Ok(())
     }
 
-    pub fn checkpoint_before(&self, change: &Change) -> Checkpoint {
+    pub fn savepoint_before(&self, change: &Change) -> Savepoint {
         let in_base = change.base.iter().flat_map(Level::all).map(|(id, _)| id);
         let new_in_base = in_base.filter(|id| !self.base.contains_key(id)).collect();
-        Checkpoint { level: self.level.clone(), write_count: self.writes.len(), new_in_base }
+        Savepoint { level: self.level.clone(), write_count: self.writes.len(), new_in_base }
     }
 
-    /// Takes back the checkpoint's change, which must be the last.
-    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
-        self.level = checkpoint.level;
-        self.writes.truncate(checkpoint.write_count);
-        for id in &checkpoint.new_in_base {
+    /// Takes back the savepoint's change, which must be the last.
+    pub fn roll_back(&mut self, savepoint: Savepoint) {
+        self.level = savepoint.level;
+        self.writes.truncate(savepoint.write_count);
+        for id in &savepoint.new_in_base {
             self.base.remove(id);
         }
         self.written.clear();

@@ -260,9 +260,9 @@ impl<'a> RunningImport<'a> {
     /// Restores a file's deleted asset and then updates it, since the levels that link it know it by its id.
     fn bring_back(&mut self, deleted: Id, source: &str, content: Content) -> Added {
         let change = self.batch.change_of(merge::restore(&self.batch.level, &[deleted]));
-        let checkpoint = self.batch.checkpoint_before(&change);
+        let savepoint = self.batch.savepoint_before(&change);
         self.accept(ImportOutcome::Change(change), &BTreeMap::new(), false)?;
-        let (_, asset) = self.add(source, content).inspect_err(|_| self.batch.roll_back(checkpoint))?;
+        let (_, asset) = self.add(source, content).inspect_err(|_| self.batch.roll_back(savepoint))?;
         self.report.warnings.push("it was deleted in the level, and this import brings it back".to_owned());
         Ok((FileOutcome::Added, asset))
     }
